@@ -1,0 +1,1 @@
+"""Measure picture quality, parity and cost."""

@@ -1,0 +1,76 @@
+"""Run any model file: ours through Upscaler, other people's on the bare back end."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from pisr.runtime.arrays import Pixels
+from pisr.runtime.backends import Session, blaming, open_session
+from pisr.runtime.errors import PisrError
+from pisr.runtime.metadata import has_metadata, read_model
+from pisr.runtime.tiling import Tile
+from pisr.runtime.upscaler import Upscaler
+from pisr.runtime.worker import Worker
+from pisr.training.resize import fitted
+
+Upscale = Callable[[Pixels], Pixels]
+
+
+def untiled(worker: Worker, image: Pixels) -> Pixels:
+    out = np.empty(
+        (len(image) * worker.scale, image.shape[1] * worker.scale, *image.shape[2:]), np.uint8
+    )
+    whole = slice(0, len(out)), slice(0, out.shape[1])
+    worker.upscale(image, out, Tile(whole, whole, whole), 255)
+    return out
+
+
+def _scale_at(session: Session, height: int, width: int) -> int:
+    """How much a model enlarges a picture of this size."""
+    shape = session.run(np.zeros((height, width, session.channels), np.uint8)).shape
+    scale = shape[0] // height
+    if not scale or shape != (height * scale, width * scale, session.channels):
+        raise ValueError(f"it turns {width}x{height} pixels into shape {shape}")
+    return scale
+
+
+def probe_scale(session: Session, path: Path) -> int:
+    with blaming(path):
+        return _scale_at(session, *session.fixed_size or (24, 32))
+
+
+class Runner:
+    """A file, loaded twice: `upscale` is end to end, and `session` is the model alone."""
+
+    def __init__(self, path: Path, threads: int = 1) -> None:
+        self.path, content = path, read_model(path)
+        self.ours = has_metadata(content)
+        upscaler = Upscaler(path, threads) if self.ours else None  # first, to check the file
+        self.session = open_session(content, path, threads)
+        self.scale = upscaler.scale if upscaler else probe_scale(self.session, path)
+        self.upscale: Upscale = upscaler or partial(untiled, Worker(self.session, self.scale))
+        # A stranger's fixed-size file cannot be tiled, since its reach is unknown.
+        self.can_score = self.ours or self.session.fixed_size is None
+
+    def prepare(self, frame: Pixels) -> Pixels:
+        """Feed the model a frame. Returns it, cut or mirrored if the file takes only one size."""
+        session, fixed = self.session, self.session.fixed_size
+        if fixed and not self.ours:
+            try:  # many a TFLite file that states a size takes others too
+                with blaming(self.path):
+                    if _scale_at(session, len(frame), frame.shape[1]) == self.scale:
+                        fixed = session.fixed_size = None
+            except PisrError:
+                pass
+        if fixed:
+            frame = fitted(frame, *fixed)
+        with blaming(self.path):
+            session.run(
+                np.broadcast_to(
+                    np.atleast_3d(frame)[..., : session.channels],
+                    (*frame.shape[:2], session.channels),
+                )
+            )
+        return frame

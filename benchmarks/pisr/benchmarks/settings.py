@@ -1,0 +1,26 @@
+"""What a benchmark is asked to do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pisr.benchmarks.quality import PictureSet
+from pisr.runtime.arrays import Pixels
+from pisr.runtime.catalog import InputKind
+from pisr.runtime.colour import luma
+from pisr.training import generated
+from pisr.training.resize import fitted
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    sets: Sequence[PictureSet]
+    protocol: InputKind = "rgb"
+    degradation: str = "bicubic"
+    sizes: Sequence[tuple[int, int]] = ((640, 360),)  # (width, height)
+    threads: Sequence[int] = (1,)
+    runs: int = 30
+
+    def frames(self) -> list[Pixels]:
+        """The frames to time."""
+        chart = generated.chart() if self.protocol == "rgb" else luma(generated.chart())
+        return [fitted(chart, height, width) for width, height in self.sizes]

@@ -1,0 +1,1 @@
+"""Write checkpoints as TFLite and ONNX files."""

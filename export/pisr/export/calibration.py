@@ -1,0 +1,37 @@
+"""Patches that show an int8 converter the values that it must cover."""
+
+from pathlib import Path
+
+import numpy as np
+
+from pisr.runtime.arrays import Pixels
+from pisr.runtime.colour import luma
+from pisr.training import folders, generated
+from pisr.training.resize import fitted
+
+_PATCHES, _MAX_PICTURES = 96, 48
+
+
+def calibration_patches(
+    folder: Path | None, height: int, width: int, channels: int
+) -> list[Pixels]:
+    """(height, width, channels) crops of the pictures in `folder`, or of generated ones."""
+    if folder is None:
+        count, pictures = 1, iter([generated.chart()])
+    else:
+        paths = folders.find_pictures(folder)
+        paths = paths[:: len(paths) // (_MAX_PICTURES + 1) + 1]
+        count, pictures = len(paths), map(folders.read_picture, paths)
+    # Large fixed sizes need fewer patches to show as many pixels.
+    each = max(1, min(_PATCHES, _PATCHES * 64**2 // (height * width)) // count)
+    rng, patches = np.random.default_rng(0), []
+    for picture in pictures:
+        picture = np.atleast_3d(luma(picture) if channels == 1 else picture)
+        for _ in range(each):
+            top, left = (
+                rng.integers(max(have - need, 0) + 1)
+                for have, need in zip(picture.shape, (height, width), strict=False)
+            )
+            patch = fitted(picture[top:, left:], height, width)
+            patches.append(np.broadcast_to(patch, (height, width, channels)))
+    return patches

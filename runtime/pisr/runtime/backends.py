@@ -1,0 +1,178 @@
+"""LiteRT and ONNX Runtime behind one interface: 8-bit (H, W, C) pixels in, and out."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pisr.runtime.arrays import Array, Pixels, Scratch
+from pisr.runtime.errors import PisrError, first_line, needs_extra
+
+SIZES_KEPT = 2
+
+
+def _fill(tensor: Array, batch: Pixels) -> None:
+    """Copy pixels into a tensor of the model's own type."""
+    if tensor.dtype == np.uint8:
+        tensor[...] = batch
+    elif tensor.dtype == np.int8:
+        np.bitwise_xor(batch, 128, out=tensor.view(np.uint8))
+    else:
+        np.divide(batch, 255, out=tensor, dtype=tensor.dtype)
+
+
+class Session(ABC):
+    """One loaded image-to-image model, for one thread at a time."""
+
+    channels: int
+    fixed_size: tuple[int, int] | None  # (height, width), if the file takes only one size
+    _channels_first: bool
+
+    def _read_shape(self, shape: Sequence[object]) -> None:
+        self._scratch = partial(Scratch(), "result")
+        self._channels_first = len(shape) == 4 and shape[3] not in (1, 3)
+        dims = [dim if isinstance(dim, int) and dim > 0 else 0 for dim in shape]
+        if len(dims) != 4 or dims[1 if self._channels_first else 3] not in (1, 3):
+            raise ValueError(f"its input, of shape {list(shape)}, is not a grey or RGB picture")
+        self.channels = dims.pop(1 if self._channels_first else 3)
+        self.fixed_size = (dims[1], dims[2]) if dims[1] and dims[2] else None
+
+    def _as_batch(self, pixels: Pixels) -> Pixels:
+        return (pixels.transpose(2, 0, 1) if self._channels_first else pixels)[None]
+
+    def _as_pixels(self, tensor: Array) -> Pixels:
+        if tensor.dtype == np.int8:
+            tensor = np.bitwise_xor(tensor.view(np.uint8), 128, out=self._scratch(tensor.shape))
+        elif tensor.dtype != np.uint8:
+            tensor = np.multiply(tensor, 255, dtype=np.float32)
+            tensor = np.rint(np.clip(tensor, 0, 255, out=tensor), out=tensor).astype(np.uint8)
+        picture: Pixels = tensor[0].transpose(1, 2, 0) if self._channels_first else tensor[0]
+        return picture
+
+    @abstractmethod
+    def feed(self, pixels: Pixels) -> None: ...
+
+    @abstractmethod
+    def invoke(self) -> None: ...
+
+    @abstractmethod
+    def result(self) -> Pixels:
+        """The output. It may be the session's own memory: let go of it before the next call."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """The back end that really runs the model."""
+
+    def run(self, pixels: Pixels) -> Pixels:
+        self.feed(pixels)
+        self.invoke()
+        return self.result()
+
+
+class LiteRtSession(Session):
+    def __init__(self, content: bytes, threads: int) -> None:
+        from ai_edge_litert.interpreter import Interpreter
+
+        self._load = partial(Interpreter, model_content=content, num_threads=threads)
+        self._interpreter = self._load()
+        (self._input,) = self._interpreter.get_input_details()
+        (self._output,) = self._interpreter.get_output_details()
+        self._read_shape(self._input["shape_signature"].tolist())
+        self._interpreter.allocate_tensors()
+        self._by_shape: dict[tuple[int, ...], Any] = {}  # the most recently used is last
+
+    def _sized(self, shape: tuple[int, ...]) -> Any:
+        """Resizing costs more than a frame does, so the last few sizes keep their interpreters."""
+        if shape in self._by_shape:
+            return self._by_shape.pop(shape)
+        if len(self._by_shape) == SIZES_KEPT:
+            interpreter = self._by_shape.pop(next(iter(self._by_shape)))
+        else:
+            interpreter = self._load() if self._by_shape else self._interpreter
+        interpreter.resize_tensor_input(self._input["index"], shape)
+        interpreter.allocate_tensors()
+        return interpreter
+
+    def feed(self, pixels: Pixels) -> None:
+        batch = self._as_batch(pixels)
+        self._interpreter = self._by_shape[batch.shape] = self._sized(batch.shape)
+        _fill(self._interpreter.tensor(self._input["index"])(), batch)
+
+    def invoke(self) -> None:
+        self._interpreter.invoke()
+
+    def result(self) -> Pixels:
+        return self._as_pixels(self._interpreter.tensor(self._output["index"])())
+
+    def describe(self) -> str:
+        nodes = self._interpreter._get_ops_details()
+        parts = [node for node in nodes if node["op_name"] == "DELEGATE"]
+        # XNNPACK leaves the casts between uint8 and int8, at either end, to LiteRT.
+        casts = {(n["inputs"][0], n["outputs"][0]) for n in nodes if n["op_name"] == "QUANTIZE"}
+        starts = {self._input["index"]} | {b for a, b in casts if a == self._input["index"]}
+        ends = {self._output["index"]} | {a for a, b in casts if b == self._output["index"]}
+        if len(parts) == 1 and starts & set(parts[0]["inputs"]) and ends & set(parts[0]["outputs"]):
+            return "LiteRT XNNPACK"
+        return "LiteRT partly XNNPACK" if parts else "LiteRT built-in"
+
+
+class OnnxSession(Session):
+    def __init__(self, content: bytes, threads: int) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library loads
+        with needs_extra("onnx", "running an ONNX file"):
+            import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = threads, 4
+        # Without VNNI, x86's fast int8 kernels overflow on full-range weights.
+        options.add_session_config_entry("session.x64quantprecision", "1")
+        self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        (self._input,) = self._session.get_inputs()
+        element = self._input.type.removeprefix("tensor(").removesuffix(")")
+        self._dtype = np.dtype("float32" if element == "float" else element)
+        self._read_shape(self._input.shape)
+
+    def feed(self, pixels: Pixels) -> None:
+        batch = self._as_batch(pixels)
+        self._tensor = np.empty(batch.shape, self._dtype)
+        _fill(self._tensor, batch)
+
+    def invoke(self) -> None:
+        self._outputs = self._session.run(None, {self._input.name: self._tensor})
+
+    def result(self) -> Pixels:
+        return self._as_pixels(self._outputs[0])
+
+    def describe(self) -> str:
+        return "ONNX Runtime " + str(self._session.get_providers()[0]).removesuffix(
+            "ExecutionProvider"
+        )
+
+
+def is_tflite(content: bytes) -> bool:
+    return content[4:8] == b"TFL3"
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Report a back end's failure as a fault of the model file."""
+    try:
+        yield
+    except (PisrError, MemoryError):
+        raise
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise PisrError(
+            f"{path} cannot be run as an image-to-image model ({first_line(error)}); "
+            "if it is damaged, copy or export it again"
+        ) from error
+
+
+def open_session(content: bytes, path: Path, threads: int = 1) -> Session:
+    with blaming(path):
+        return (LiteRtSession if is_tflite(content) else OnnxSession)(content, threads)

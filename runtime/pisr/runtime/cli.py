@@ -1,0 +1,109 @@
+"""pisr-upscale."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import TYPE_CHECKING
+
+from pisr.runtime import catalog
+from pisr.runtime.command import describe, positive, run_command
+from pisr.runtime.errors import PisrError, needs_extra
+from pisr.runtime.media import formats
+from pisr.runtime.media.options import DEFAULT_MAX_MEGAPIXELS, ENCODERS, Options
+from pisr.runtime.media.plan import Pair, check_pair, file_ids, plan
+
+if TYPE_CHECKING:
+    from pisr.runtime.upscaler import Upscaler
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="pisr-upscale", description="Upscale images and video.")
+    add = parser.add_argument
+    suffixes = [suffix[1:] for suffix in (*formats.WRITABLE, *formats.VIDEO_WRITABLE)]
+    add("inputs", nargs="*", metavar="INPUT", help="files, folders or patterns")
+    add("-o", "--output", help="a file, or a folder (default: beside the input, as NAME_x2)")
+    add("--scale", type=int, choices=(2, 3, 4), help="default: the model's, or 2")
+    add("--model", metavar="NAME_OR_FILE", help="default: the small model for the scale")
+    add("--list-models", action="store_true", help="list the bundled models")
+    add("--force", action="store_true", help="replace existing outputs")
+    add("--format", choices=suffixes, metavar="ENDING", help="for outputs that -o does not name")
+    add("--strip", action="store_true", help="drop metadata, converting colours to sRGB")
+    add("--compare", action="store_true", help="write bicubic and pisr side by side")
+    add(
+        "--quality",
+        type=int,
+        choices=range(1, 101),
+        metavar="1-100",
+        help="for JPEG and AVIF (default: 95); makes WebP lossy",
+    )
+    add("--codec", choices=ENCODERS, help="default: h264; hevc above 8 bits; vp9 in WebM")
+    add("--crf", type=int, choices=range(64), metavar="0-63", help="video quality; lower is better")
+    add("--threads", type=positive, help="default: the number of cores, up to four")
+    add(
+        "--max-megapixels",
+        type=positive,
+        default=DEFAULT_MAX_MEGAPIXELS,
+        metavar="N",
+        help="refuse a larger output (default: %(default)s)",
+    )
+    return parser
+
+
+def _upscale_file(upscaler: "Upscaler", pair: Pair, options: Options) -> list[str]:
+    if formats.is_video(pair.source):
+        with needs_extra("video", f"reading {pair.source}"):
+            from pisr.runtime.media.video import upscale_video
+        return upscale_video(upscaler, *pair, options)
+    from pisr.runtime.media.images import upscale_image
+
+    return upscale_image(upscaler, *pair, options)
+
+
+def _upscale(arguments: argparse.Namespace) -> int:
+    if arguments.list_models:
+        for name in catalog.bundled_names():
+            print(f"{name:20}{catalog.purpose(name)}")
+        return 0
+    if not arguments.inputs:
+        raise PisrError("no input; name an image, a video or a folder, or see --help")
+
+    import cv2
+    from tqdm import tqdm
+
+    from pisr.runtime.upscaler import Upscaler
+
+    cv2.setNumThreads(1)  # the tiles already share out the cores
+    model = arguments.model or f"small-x{arguments.scale or 2}"
+    upscaler = Upscaler(model, arguments.threads)
+    if arguments.scale not in (None, upscaler.scale):
+        raise PisrError(
+            f"--scale {arguments.scale} contradicts {model}, which is x{upscaler.scale}; leave one out"
+        )
+    options = Options(**{field.name: getattr(arguments, field.name) for field in fields(Options)})
+    tag = f"_x{upscaler.scale}" + "_compare" * options.compare
+    pairs = plan(
+        arguments.inputs, arguments.output, tag, arguments.format and f".{arguments.format}"
+    )
+
+    inputs, failures = file_ids(pairs), 0
+    for pair in tqdm(pairs, unit="file", leave=False, disable=len(pairs) == 1 or None):
+        try:
+            check_pair(pair, inputs, arguments.force)
+            notes = _upscale_file(upscaler, pair, options)
+        except (PisrError, OSError, MemoryError) as error:
+            failures += 1
+            where = f"{pair.source}: " if isinstance(error, MemoryError) else ""
+            tqdm.write(f"pisr-upscale: {where}{describe(error)}", sys.stderr)
+        else:
+            tqdm.write(f"{pair.target}" + (f" ({'; '.join(notes)})" if notes else ""))
+    if len(pairs) > 1:
+        print(
+            f"{len(pairs) - failures} written, {failures} failed",
+            file=sys.stderr if failures else sys.stdout,
+        )
+    return 1 if failures else 0
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run_command(_parser(), _upscale, argv)

@@ -1,0 +1,129 @@
+"""Write image files, changing a picture only where its new format cannot hold it."""
+
+import io
+import zlib
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyvips
+
+from pisr.runtime.atomic import write_atomically
+from pisr.runtime.errors import PisrError, first_line
+from pisr.runtime.media.formats import WRITABLE, ImageFormat
+from pisr.runtime.media.picture import ICC, Picture, frames_of, on_white, to_8_bits
+
+DEFAULT_QUALITY = 95
+
+
+def _stripped(picture: Picture, notes: list[str]) -> Picture:
+    """Without metadata. Colours that needed a profile are converted, so that they look the same."""
+    frames = picture.frames
+    if ICC in picture.fields and frames.shape[3] > 2:
+        converted = picture.to_vips().icc_transform(
+            "srgb", embedded=True, intent="relative", depth=8 * frames.itemsize
+        )
+        frames = frames_of(converted, len(frames))
+        notes.append("colours converted to sRGB")
+    return Picture(frames, picture.durations_ms, picture.plays, colour_chunks=picture.colour_chunks)
+
+
+def _fitted(picture: Picture, kind: ImageFormat, strip: bool, notes: list[str]) -> Picture:
+    if len(picture.frames) > 1 and not kind.frames:
+        notes.append(f"{kind.name} holds one frame, so the first was kept")
+        picture = replace(picture, frames=picture.frames[:1], durations_ms=[])
+    if picture.durations_ms and kind.name == "TIFF":
+        notes.append("TIFF holds no timing, so the frames are pages")
+    if not kind.metadata and not strip and any(name.endswith("-data") for name in picture.fields):
+        notes.append(f"{kind.name} holds no metadata")
+    if strip or not kind.metadata:
+        picture = _stripped(picture, notes)
+    if picture.colour_chunks and (strip or kind.name != "PNG"):
+        if b"sRGB" not in picture.colour_chunks and ICC not in picture.fields:
+            notes.append("its colour tags (gamma, primaries or HDR) are lost; PNG keeps them")
+        picture = replace(picture, colour_chunks={})
+    frames = picture.frames
+    if picture.has_alpha and not kind.alpha:
+        notes.append(f"{kind.name} holds no transparency, so it lies on white")
+        frames = on_white(frames)
+    if frames.dtype == np.uint16 and not (kind.deep and not _needs_pillow(picture, kind)):
+        notes.append(f"{kind.name} holds 8 bits here, so 16 were rounded to 8")
+        frames = to_8_bits(frames)
+    return replace(picture, frames=frames)
+
+
+def _needs_pillow(picture: Picture, kind: ImageFormat) -> bool:
+    return kind.name == "BMP" or (len(picture.frames) > 1 and kind.name in ("PNG", "AVIF"))
+
+
+def _encode_with_pillow(picture: Picture, kind: ImageFormat, quality: int | None) -> bytes:
+    from PIL import Image
+
+    first, *rest = (Image.fromarray(f[..., 0] if f.shape[2] == 1 else f) for f in picture.frames)
+    names = {"icc_profile": ICC, "exif": "exif-data", "xmp": "xmp-data"}
+    options = {
+        key: picture.fields[name][1] for key, name in names.items() if name in picture.fields
+    }
+    if rest:
+        options |= {"save_all": True, "append_images": rest, "loop": picture.plays}
+        options |= {"duration": picture.durations_ms or 1000, "quality": quality or DEFAULT_QUALITY}
+    file = io.BytesIO()
+    first.save(file, kind.name, compress_level=2, **options)
+    return file.getvalue()
+
+
+def _encode_with_vips(picture: Picture, kind: ImageFormat, quality: int | None) -> bytes:
+    lossy = {"Q": quality or DEFAULT_QUALITY}
+    choices: dict[str, tuple[str, dict[str, Any]]] = {
+        "PNG": ("png", {"compression": 2, "filter": 0x20}),  # the "up" filter
+        "JPEG": ("jpeg", lossy),
+        "WebP": ("webp", lossy if quality else {"lossless": True, "effort": 1, "Q": 20}),
+        "TIFF": (
+            "tiff",
+            {"compression": "deflate", "level": 1, "bigtiff": picture.frames.nbytes > 3e9},
+        ),
+        "GIF": ("gif", {"effort": 3, "keep_duplicate_frames": True}),
+        "AVIF": (
+            "heif",
+            lossy
+            | {"compression": "av1", "effort": 1, "bitdepth": 4 + 4 * picture.frames.itemsize},
+        ),
+    }
+    saver, options = choices[kind.name]
+    # libvips makes up an EXIF block unless told not to.
+    has_exif = "exif-data" in picture.fields
+    keep = pyvips.ForeignKeep.ALL & ~(0 if has_exif else pyvips.ForeignKeep.EXIF)
+    encoded: bytes = getattr(picture.to_vips(), f"{saver}save_buffer")(keep=keep, **options)
+    return encoded
+
+
+def _with_chunks(png: bytes, chunks: dict[bytes, bytes]) -> bytes:
+    header_end = 33
+    extra = (
+        len(body).to_bytes(4) + name + body + zlib.crc32(name + body).to_bytes(4)
+        for name, body in chunks.items()
+    )
+    return b"".join([png[:header_end], *extra, memoryview(png)[header_end:]])
+
+
+def write_image(
+    path: Path, picture: Picture, quality: int | None = None, strip: bool = False
+) -> list[str]:
+    """Write in the format that `path` names. Returns a note for each thing that was lost."""
+    kind, notes = WRITABLE[path.suffix.lower()], list[str]()
+    try:
+        picture = _fitted(picture, kind, strip, notes)
+        encode = _encode_with_pillow if _needs_pillow(picture, kind) else _encode_with_vips
+        content = encode(picture, kind, quality)
+    except (pyvips.Error, ValueError, OSError) as error:
+        cause = first_line(getattr(error, "detail", None) or error)
+        raise PisrError(f"{path} cannot be written as {kind.name} ({cause}); use .png") from error
+    if kind.name in ("JPEG", "AVIF") and quality is None:
+        notes.append(f"lossy {kind.name} at quality {DEFAULT_QUALITY}")
+    if kind.name == "GIF":
+        notes.append("GIF holds 256 colours and no partial transparency")
+    write_atomically(
+        path, _with_chunks(content, picture.colour_chunks) if picture.colour_chunks else content
+    )
+    return notes

@@ -1,0 +1,1 @@
+"""Train students by privileged-information distillation. Importing this loads no PyTorch."""

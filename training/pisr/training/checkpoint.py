@@ -1,0 +1,96 @@
+"""Checkpoints: safetensors files whose metadata holds the format version and the recipe."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+from torch import Tensor, nn
+
+from pisr.runtime import catalog
+from pisr.runtime.atomic import write_atomically
+from pisr.runtime.errors import PisrError, first_line
+from pisr.training.int8 import Int8Student
+from pisr.training.recipe import Recipe, make_recipe
+from pisr.training.students import Student, make_student
+
+FORMAT_VERSION = 1
+MODEL_FILE = "model.safetensors"
+Tensors = dict[str, Tensor]
+
+
+def write_tensors(path: Path, tensors: Tensors, recipe: Recipe, **notes: Any) -> None:
+    header = {"format_version": FORMAT_VERSION, "recipe": recipe.model_dump(), **notes}
+    plain = {key: value.detach().cpu().contiguous() for key, value in tensors.items()}
+    write_atomically(path, safetensors.torch.save(plain, {"pisr": json.dumps(header)}))
+
+
+def damaged(path: Path, cause: str) -> PisrError:
+    return PisrError(
+        f"{path} is damaged or is not a pisr checkpoint ({cause}); "
+        "restore it from a copy, or train into a new folder"
+    )
+
+
+def read_tensors(path: Path) -> tuple[Tensors, Recipe, dict[str, Any]]:
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            header = json.loads((file.metadata() or {})["pisr"])
+            if header["format_version"] > FORMAT_VERSION:
+                raise PisrError(
+                    f"{path} has checkpoint format {header['format_version']}, and this pisr "
+                    f"reads up to {FORMAT_VERSION}; upgrade pisr"
+                )
+            tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
+        recipe = make_recipe(header["recipe"], source=str(path))
+    except (safetensors.SafetensorError, json.JSONDecodeError) as error:
+        raise damaged(path, first_line(error)) from error
+    except (KeyError, TypeError, AttributeError) as error:
+        raise damaged(path, "it lacks pisr's metadata") from error
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise damaged(path, "some weights are not numbers")
+    return tensors, recipe, header
+
+
+def under(prefix: str, tensors: Tensors) -> Tensors:
+    """The tensors whose names start with `prefix`, by the rest of their names."""
+    return {key[len(prefix) :]: value for key, value in tensors.items() if key.startswith(prefix)}
+
+
+def restore(module: nn.Module, tensors: Tensors, path: Path) -> None:
+    try:
+        module.load_state_dict(tensors)
+    except RuntimeError as error:
+        raise damaged(path, "its weights do not fit its recipe") from error
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A trained student and, if it had that stage, its int8 fine-tune."""
+
+    recipe: Recipe
+    student: Student
+    int8: Int8Student | None = None
+
+    def save(self, path: Path) -> None:
+        tensors = self.student.state_dict(prefix="student.")
+        if self.int8 is not None:
+            tensors |= self.int8.state_dict(prefix="int8.")
+        write_tensors(path, tensors, self.recipe)
+
+    @staticmethod
+    def load(model: catalog.Model) -> "Checkpoint":
+        """Open a bundled name, a checkpoint file or a run's folder."""
+        if catalog.is_bundled(model):
+            path = catalog.FOLDER / f"{model}.safetensors"
+        else:
+            path = catalog.model_file(Path(model, MODEL_FILE) if Path(model).is_dir() else model)
+        tensors, recipe, _ = read_tensors(path)
+        student, int8 = make_student(recipe.network, recipe.scale), None
+        restore(student, under("student.", tensors), path)
+        if quantized := under("int8.", tensors):
+            int8 = Int8Student(student).requires_grad_(False)
+            restore(int8, quantized, path)
+        return Checkpoint(recipe, student.requires_grad_(False), int8)

@@ -1,0 +1,80 @@
+"""A student in LiteRT's int8 arithmetic, for quantisation-aware fine-tuning and for export."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+
+from pisr.training.students import LEVEL, Layer, Student, cancelling_bias, zero_sum
+
+_CLIPPED_SHARE = 2e-5  # of a channel's calibration values may lie above its range
+
+
+def round_keeping_sums(kernels: Tensor) -> Tensor:
+    """Round (..., k, k) to whole numbers so that each kernel's sum is rounded too."""
+    values = kernels.flatten(-2)
+    floors = values.floor()
+    owed = values.sum(-1, keepdim=True).round() - floors.sum(-1, keepdim=True)
+    ranks = (floors - values).argsort(dim=-1, stable=True).argsort(dim=-1)
+    return (floors + (ranks < owed)).view_as(kernels)
+
+
+def _rounded(value: Tensor, step: Tensor, keep_sums: bool = False) -> Tensor:
+    """`value` on the grid of `step`, with the gradient of `value`."""
+    with torch.no_grad():
+        whole = round_keeping_sums(value / step) if keep_sums else (value / step).round()
+    return whole * step + (value - value.detach())
+
+
+def _without_prelu(layers: list[Layer]) -> list[tuple[Tensor, Tensor]]:
+    """Weights and biases of an equal ReLU network: PReLU(x) = ReLU(x) - slope ReLU(-x).
+
+    XNNPACK has no int8 PReLU, and runs the doubled channels faster than the fallback runs one.
+    """
+    convs, slope = [], None
+    for layer in layers:
+        weight, bias = layer.weight, layer.bias
+        if slope is not None:
+            weight = torch.cat([weight, -weight * slope.view(1, -1, 1, 1)], 1)
+        if (slope := layer.slope) is not None:
+            weight, bias = torch.cat([weight, -weight]), torch.cat([bias, -bias])
+        convs.append((weight.detach().clone(), bias.detach().clone()))
+    return convs
+
+
+class Int8Student(Student):
+    """Weights have one step for each output channel. Features span 0 to 1 in 255 steps."""
+
+    def __init__(self, student: Student) -> None:
+        super().__init__(student.scale, student.residual)
+        weights, biases = zip(*_without_prelu(student.layers()), strict=True)
+        self.weights, self.biases = nn.ParameterList(weights), nn.ParameterList(biases)
+
+    @torch.no_grad()
+    def calibrate(self, batches: Iterable[Tensor]) -> None:
+        """Rescale each channel so that it fills 0 to 1 on these inputs. ReLU makes that free."""
+        features = list(batches)
+        for index, (weight, bias) in enumerate(zip(self.weights[:-1], self.biases, strict=False)):
+            features = [Layer(weight, bias, relu=True)(batch) for batch in features]
+            values = torch.cat([batch.transpose(0, 1).flatten(1) for batch in features], 1)
+            peaks = values.topk(1 + int(values.shape[1] * _CLIPPED_SHARE)).values[:, -1]
+            peaks = peaks.clamp(min=max(float(peaks.max()) / 20, 1e-6))
+            weight /= peaks.view(-1, 1, 1, 1)
+            bias /= peaks
+            self.weights[index + 1].mul_(peaks.view(1, -1, 1, 1))
+            features = [batch / peaks.view(1, -1, 1, 1) for batch in features]
+
+    def layers(self) -> list[Layer]:
+        layers: list[Layer] = []
+        for weight, bias in zip(self.weights, self.biases, strict=True):
+            differences = self.residual and not layers
+            last = len(layers) == len(self.weights) - 1
+            correction = self.residual and last
+            weight = zero_sum(weight) if differences else weight
+            step = weight.detach().abs().amax((1, 2, 3)).clamp(min=1e-4) / 127
+            weight = _rounded(weight, step.view(-1, 1, 1, 1), keep_sums=differences)
+            bias = _rounded(cancelling_bias(layers, weight) if correction else bias, step * LEVEL)
+            # A correction is signed, and in whole levels so that adding it rounds nothing again.
+            zero_point = 0 if correction else -128
+            layers.append(Layer(weight, bias, not last, weight_step=step, zero_point=zero_point))
+        return layers
