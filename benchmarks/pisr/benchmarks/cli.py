@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from pisr.benchmarks.arm.cores import CORES, core_name
 from pisr.benchmarks.variants import VARIANTS
@@ -29,10 +30,11 @@ def number(text: str) -> float:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="pisr-bench",
-        description="Measure picture quality, parity with the float model, and the cost of a frame.",
+        description="Measure quality, parity with the float model, and the cost of a frame.",
         epilog="Options that take several values may also be repeated.",
     )
-    add, many = parser.add_argument, {"action": "extend", "nargs": "+", "default": []}
+    add = parser.add_argument
+    many: dict[str, Any] = {"action": "extend", "nargs": "+", "default": []}
     add(
         "--device",
         choices=("cpu", "arm"),
@@ -110,7 +112,8 @@ def _check(arguments: argparse.Namespace) -> None:
         arguments.max_latency_ms is not None or set(arguments.threads) - {1}
     ):
         raise PisrError(
-            "emulation counts one thread's instructions, not time; use --device cpu for --threads and --max-latency-ms"
+            "emulation counts one thread's instructions, not time; "
+            "use --device cpu for --threads and --max-latency-ms"
         )
     if arguments.runs < 0:
         raise PisrError(f"--runs is {arguments.runs}; give 0 or more")

@@ -24,7 +24,7 @@ def peak_memory_mb() -> float | None:
 
 
 def footprint(path: Path, shape: tuple[int, ...], threads: int) -> tuple[float, float | None]:
-    """(load_ms, peak_memory_mb). Loading includes the back end's import; memory is the process's."""
+    """(load_ms, peak_memory_mb): with the back end's import, and of the whole process."""
     command = [sys.executable, "-m", __name__, str(path), json.dumps(shape), str(threads)]
     load_ms, peak_mb = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     return load_ms, peak_mb

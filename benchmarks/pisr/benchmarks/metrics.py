@@ -26,7 +26,7 @@ def ssim(a: Plane, b: Plane) -> float:
     """Wang et al.'s: an 11x11 Gaussian window of sigma 1.5, wherever it fits."""
 
     def mean(plane: Plane) -> Plane:
-        return np.asarray(cv2.GaussianBlur(plane, (11, 11), 1.5))[5:-5, 5:-5]
+        return np.asarray(cv2.GaussianBlur(plane, (11, 11), 1.5), float)[5:-5, 5:-5]
 
     c1, c2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
     mean_a, mean_b = mean(a), mean(b)

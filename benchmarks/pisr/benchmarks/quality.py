@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,4 +65,7 @@ def combined(scores: Iterable[Score]) -> Score:
     columns = {
         name: [each[name] for each in fields] for name, v in fields[0].items() if v is not None
     }
-    return Score(**{n: max(v) if n.endswith("_levels") else fmean(v) for n, v in columns.items()})
+    figures: dict[str, Any] = {
+        n: max(v) if n.endswith("_levels") else fmean(v) for n, v in columns.items()
+    }
+    return Score(**figures)

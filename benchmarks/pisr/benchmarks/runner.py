@@ -27,18 +27,9 @@ def untiled(worker: Worker, image: Pixels) -> Pixels:
     return out
 
 
-def _scale_at(session: Session, height: int, width: int) -> int:
-    """How much a model enlarges a picture of this size."""
-    shape = session.run(np.zeros((height, width, session.channels), np.uint8)).shape
-    scale = shape[0] // height
-    if not scale or shape != (height * scale, width * scale, session.channels):
-        raise ValueError(f"it turns {width}x{height} pixels into shape {shape}")
-    return scale
-
-
 def probe_scale(session: Session, path: Path) -> int:
     with blaming(path):
-        return _scale_at(session, *session.fixed_size or (24, 32))
+        return session.scale_at(*session.fixed_size or (24, 32))
 
 
 class Runner:
@@ -60,7 +51,7 @@ class Runner:
         if fixed and not self.ours:
             try:  # many a TFLite file that states a size takes others too
                 with blaming(self.path):
-                    if _scale_at(session, len(frame), frame.shape[1]) == self.scale:
+                    if session.scale_at(len(frame), frame.shape[1]) == self.scale:
                         fixed = session.fixed_size = None
             except PisrError:
                 pass

@@ -77,11 +77,12 @@ def without_empty_columns(lines: list[Cells]) -> list[Cells]:
 
 
 def text_table(rows: Sequence[Row], sets: Sequence[str]) -> str:
+    untimed: list[Cost | None] = [None]
     lines = without_empty_columns(
         [
             name_cells(row) | quality_cells(row, sets) | cost_cells(row, cost)
             for row in rows
-            for cost in row.costs or [None]
+            for cost in row.costs or untimed
         ]
     )
     columns, last_set = [], ""

@@ -1,4 +1,4 @@
-"""The float student in PyTorch, given the same 8-bit input and output as the file that it judges."""
+"""The float student in PyTorch, with the same 8-bit input and output as the file that it judges."""
 
 from functools import partial
 

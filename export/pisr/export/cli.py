@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from pisr.runtime import catalog
 from pisr.runtime.command import frame_size, run_command
@@ -20,7 +21,8 @@ def _parser() -> argparse.ArgumentParser:
         nargs="?",
         default=catalog.DEFAULT_MODEL,
         metavar="NAME_OR_CHECKPOINT",
-        help="a bundled name, checkpoint or run folder; with onnx2tf, also an .onnx file (default: %(default)s)",
+        help="a bundled name, checkpoint or run folder, or an .onnx file for onnx2tf "
+        "(default: %(default)s)",
     )
     add("--format", choices=("tflite", "onnx"), required=True)
     add("-o", "--output", type=Path, metavar="FILE", help="default: NAME.FORMAT in this folder")
@@ -65,7 +67,7 @@ def _output_path(arguments: argparse.Namespace) -> Path:
 
 def _export(arguments: argparse.Namespace) -> int:
     path = _output_path(arguments)
-    precision = arguments.precision or ("int8" if arguments.format == "tflite" else "float32")
+    precision: Any = arguments.precision or ("int8" if arguments.format == "tflite" else "float32")
     if arguments.calibrate and precision != "int8":
         raise PisrError(f"--calibrate does nothing for {precision}; add --precision int8")
     if arguments.converter == "onnx2tf":

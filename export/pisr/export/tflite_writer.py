@@ -8,8 +8,7 @@ from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
 
 from pisr.export.network import Network, integers
-from pisr.runtime import metadata
-from pisr.runtime.casts import serialise
+from pisr.export.sealing import finish, make
 from pisr.training.students import LEVEL, Layer, margin_of
 
 _NOMINAL_SIDE = 32  # the size that an any-size file has until it is resized
@@ -23,13 +22,6 @@ _INT8_VERSIONS = {
     "STRIDED_SLICE": 2,
     "QUANTIZE": 1,
 }
-
-
-def make(table: str, **fields: Any) -> Any:
-    """A schema table with these fields set."""
-    made = getattr(schema, f"{table}T")()
-    vars(made).update(fields)
-    return made
 
 
 def _quantization(steps: Sequence[float], zero_point: int) -> Any:
@@ -159,19 +151,6 @@ class _Graph:
             )
             for name, code in codes.items()
         ]
-
-
-def finish(model: Any, info: metadata.ModelInfo) -> bytes:
-    """Give a model pisr's metadata and signature, and serialise it."""
-    (graph,) = model.subgraphs
-    ends = {}
-    for name, (tensor,) in (("input", graph.inputs), ("output", graph.outputs)):
-        graph.tensors[tensor].name = name
-        ends[f"{name}s"] = [make("TensorMap", name=name, tensorIndex=tensor)]
-    model.signatureDefs = [make("SignatureDef", signatureKey="serving_default", **ends)]
-    model.metadata = [make("Metadata", name=metadata.KEY, buffer=len(model.buffers))]
-    model.buffers.append(make("Buffer", data=np.frombuffer(info.to_json().encode(), np.uint8)))
-    return metadata.seal(serialise(model))
 
 
 def write_tflite(network: Network) -> bytes:

@@ -20,7 +20,7 @@ def visible_colour(image: Array, window: Area, scratch: Scratch) -> Array:
     colour = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB, scratch("colour", (*size, 3), rgba.dtype))
     alpha = cv2.extractChannel(rgba, 3, scratch("alpha", size, rgba.dtype))
     floor = cv2.dilate(alpha, _NEIGHBOURS, scratch("floor", size, rgba.dtype))
-    floor //= _FAINT
+    np.floor_divide(floor, _FAINT, out=floor)
     shown = np.greater(alpha, floor, out=scratch("shown", size, bool)).view(np.uint8)
     x, y, width, height = cv2.boundingRect(np.bitwise_xor(shown, 1, out=scratch("hidden", size)))
     if width:
@@ -39,12 +39,19 @@ def _fill(colour: Array, shown: Array, scratch: Scratch) -> None:
     sum_type, depth = (np.uint16, cv2.CV_16U) if colour.itemsize == 1 else (np.int32, cv2.CV_32S)
     for side in (2 * _REACH + 1, 3):
         count = cv2.boxFilter(
-            shown, -1, (side, side), scratch("count", shown.shape), normalize=False
+            shown,
+            -1,
+            (side, side),
+            scratch("count", shown.shape),
+            normalize=False,
+            borderType=cv2.BORDER_CONSTANT,
         )
         places = np.flatnonzero(np.greater(count, shown * np.uint8(255)))
         if len(places):
             sums = scratch("sums", colour.shape, sum_type)
-            cv2.boxFilter(known, depth, (side, side), sums, normalize=False)
+            cv2.boxFilter(
+                known, depth, (side, side), sums, normalize=False, borderType=cv2.BORDER_CONSTANT
+            )
             counts = count.ravel()[places, None].astype(np.float32)
             means = sums.reshape(-1, 3).take(places, 0) / counts + 0.5
             colour[np.divmod(places, shown.shape[1])] = means
@@ -56,7 +63,7 @@ def join_alpha(
     """Set `out` to `rgb` and the `kept` part of the enlarged alpha of the window `rgba`."""
     cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA, out)
     alpha = cv2.extractChannel(rgba, 3, scratch("alpha", rgba.shape[:2], rgba.dtype))
-    if alpha.min() == np.iinfo(alpha.dtype).max:
+    if alpha.min() == np.iinfo(rgba.dtype).max:
         return
     # Linear, since a sharper filter would ring into a faint outline.
     big = scratch("big alpha", (len(alpha) * scale, alpha.shape[1] * scale), alpha.dtype)

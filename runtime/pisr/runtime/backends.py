@@ -73,6 +73,14 @@ class Session(ABC):
         self.invoke()
         return self.result()
 
+    def scale_at(self, height: int, width: int) -> int:
+        """How much the model enlarges a picture of this size; a ValueError if it does not."""
+        shape = self.run(np.zeros((height, width, self.channels), np.uint8)).shape
+        scale: int = shape[0] // height
+        if not scale or shape != (height * scale, width * scale, self.channels):
+            raise ValueError(f"it turns {width}x{height} pixels into shape {shape}")
+        return scale
+
 
 class LiteRtSession(Session):
     def __init__(self, content: bytes, threads: int) -> None:
@@ -137,6 +145,7 @@ class OnnxSession(Session):
         element = self._input.type.removeprefix("tensor(").removesuffix(")")
         self._dtype = np.dtype("float32" if element == "float" else element)
         self._read_shape(self._input.shape)
+        self.takes_planar_floats = self._channels_first and element == "float"
 
     def feed(self, pixels: Pixels) -> None:
         batch = self._as_batch(pixels)
@@ -148,6 +157,11 @@ class OnnxSession(Session):
 
     def result(self) -> Pixels:
         return self._as_pixels(self._outputs[0])
+
+    def unrounded(self) -> Array:
+        """The output of a model that takes planar floats, as (H, W, C) from 0 to 1."""
+        picture: Array = self._outputs[0][0].transpose(1, 2, 0)
+        return picture
 
     def describe(self) -> str:
         return "ONNX Runtime " + str(self._session.get_providers()[0]).removesuffix(

@@ -78,7 +78,8 @@ def _upscale(arguments: argparse.Namespace) -> int:
     upscaler = Upscaler(model, arguments.threads)
     if arguments.scale not in (None, upscaler.scale):
         raise PisrError(
-            f"--scale {arguments.scale} contradicts {model}, which is x{upscaler.scale}; leave one out"
+            f"--scale {arguments.scale} contradicts {model}, which is x{upscaler.scale}; "
+            "leave one out"
         )
     options = Options(**{field.name: getattr(arguments, field.name) for field in fields(Options)})
     tag = f"_x{upscaler.scale}" + "_compare" * options.compare

@@ -14,7 +14,7 @@ class Worker:
         self.session, self.scale, self.scratch = session, scale, Scratch()
 
     def _network(self, pixels: Array) -> Array:
-        """Run (H, W, C) pixels. Ones smaller than a fixed-size file's input get their edge repeated."""
+        """Run (H, W, C) pixels, whose edge is repeated to fill a fixed-size file's input."""
         height, width = pixels.shape[:2]
         if (fixed := self.session.fixed_size) not in (None, (height, width)):
             assert fixed is not None

@@ -1,6 +1,7 @@
 """Checkpoints: safetensors files whose metadata holds the format version and the recipe."""
 
 import json
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,9 +22,14 @@ MODEL_FILE = "model.safetensors"
 Tensors = dict[str, Tensor]
 
 
+def _checksum(tensors: Tensors) -> int:
+    return zlib.crc32(b"".join(tensors[key].numpy().tobytes() for key in sorted(tensors)))
+
+
 def write_tensors(path: Path, tensors: Tensors, recipe: Recipe, **notes: Any) -> None:
-    header = {"format_version": FORMAT_VERSION, "recipe": recipe.model_dump(), **notes}
     plain = {key: value.detach().cpu().contiguous() for key, value in tensors.items()}
+    header = {"format_version": FORMAT_VERSION, "crc32": _checksum(plain), **notes}
+    header["recipe"] = recipe.model_dump()
     write_atomically(path, safetensors.torch.save(plain, {"pisr": json.dumps(header)}))
 
 
@@ -44,13 +50,13 @@ def read_tensors(path: Path) -> tuple[Tensors, Recipe, dict[str, Any]]:
                     f"reads up to {FORMAT_VERSION}; upgrade pisr"
                 )
             tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
+        if header["crc32"] != _checksum(tensors):
+            raise damaged(path, "its weights do not match their checksum")
         recipe = make_recipe(header["recipe"], source=str(path))
     except (safetensors.SafetensorError, json.JSONDecodeError) as error:
         raise damaged(path, first_line(error)) from error
     except (KeyError, TypeError, AttributeError) as error:
         raise damaged(path, "it lacks pisr's metadata") from error
-    if not all(tensor.isfinite().all() for tensor in tensors.values()):
-        raise damaged(path, "some weights are not numbers")
     return tensors, recipe, header
 
 

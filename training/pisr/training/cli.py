@@ -50,9 +50,8 @@ def _train(arguments: argparse.Namespace) -> int:
     layers = [read_settings(source), {k: v for k, v in options.items() if v is not None}]
     recipe = make_recipe(*layers, source=source)
     if recipe.init is not None:
-        inherited = {"scale": True, "network": True, "data": {"degradation"}}
-        start = Checkpoint.load(recipe.init).recipe.model_dump(include=inherited)  # type: ignore[arg-type]
-        recipe = make_recipe(start, *layers, source=source)
+        inherited = Checkpoint.load(recipe.init).recipe.inherited()
+        recipe = make_recipe(inherited, *layers, source=source)
     if arguments.threads:
         torch.set_num_threads(arguments.threads)
 

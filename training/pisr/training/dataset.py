@@ -51,7 +51,7 @@ class Dataset:
         scratch.mkdir(parents=True, exist_ok=True)
         self._file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115
         for plane in self._planes(training):
-            self._places.append((self._file.tell(), *plane.shape))
+            self._places.append((self._file.tell(), len(plane), plane.shape[1]))
             self._file.write(plane.data)
             self.fingerprint = zlib.crc32(plane.data, self.fingerprint)
         if not self._places:

@@ -60,7 +60,9 @@ def h264(image: Pixels, quantizer: int) -> Pixels:
         import av
 
     height, width = image.shape[:2]
-    even = np.asarray(cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE))
+    even: Pixels = np.asarray(
+        cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+    )
     layout = "gray" if image.ndim == 2 else "rgb24"
     encoder, decoder = av.CodecContext.create("libx264", "w"), av.CodecContext.create("h264", "r")
     assert isinstance(encoder, av.VideoCodecContext)

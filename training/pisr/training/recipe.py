@@ -27,7 +27,7 @@ class Network(_Settings):
     """The student. FSRCNN's shape is fixed, so it ignores `channels` and `kernels`."""
 
     family: Literal["plain", "fsrcnn"] = "plain"
-    channels: int = Field(16, ge=1, le=256)
+    channels: int = Field(default=16, ge=1, le=256)
     kernels: tuple[Annotated[int, Field(ge=1, le=7)], ...] = (2,) * 8
 
     @model_validator(mode="after")
@@ -41,8 +41,10 @@ class Network(_Settings):
 
 class Data(_Settings):
     degradation: Literal["bicubic", "mixed"] = "mixed"
-    patch_size: int = Field(32, ge=4, le=512)  # low-resolution pixels a side, less the context
-    batch_size: int = Field(16, ge=1, le=4096)
+    patch_size: int = Field(
+        default=32, ge=4, le=512
+    )  # low-resolution pixels a side, less the context
+    batch_size: int = Field(default=16, ge=1, le=4096)
     generated_share: Share = 0.04
     inverted_share: Share = 0.25
     shrunken_share: Share = 0.25
@@ -68,15 +70,15 @@ class Stage(_Settings):
 
 class Recipe(_Settings):
     scale: Literal[2, 3, 4] = 2
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     init: str | None = None
     loss: Literal["rms", "l1"] = "rms"
     optimizer: Literal["soap", "adam"] = "soap"
     schedule: Literal["linear", "cosine"] = "linear"
-    warmup_steps: int = Field(100, ge=0)
+    warmup_steps: int = Field(default=100, ge=0)
     weight_decay: Weight = 0.0
     precision: Literal["auto", "float32"] = "auto"
-    validate_every: int = Field(2000, ge=1)
+    validate_every: int = Field(default=2000, ge=1)
     network: Network = Network()
     data: Data = Data()
     pisr: Pisr = Pisr()
@@ -93,6 +95,11 @@ class Recipe(_Settings):
             if (stage := getattr(self, name)).steps
             and (name != "teacher" or self.pisr.teacher != "none")
         }
+
+    def inherited(self) -> Table:
+        """What a run that starts from this one's model keeps, unless its own recipe differs."""
+        kept = self.model_dump(include={"scale", "network"})
+        return kept | {"data": {"degradation": self.data.degradation}}
 
     @model_validator(mode="after")
     def _trains_a_student(self) -> Self:
@@ -151,7 +158,7 @@ def make_recipe(*layers: Table, source: str = "recipe") -> Recipe:
     for layer in layers:
         table = _merge(table, layer)
     try:
-        return Recipe.model_validate(table)
+        return Recipe.model_validate_json(json.dumps(table, default=str), strict=True)
     except ValidationError as error:
         complaints = (_complaint(problem, defaults) for problem in error.errors())
         raise PisrError(f"{source}: " + "\n  ".join(complaints)) from error

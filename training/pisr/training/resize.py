@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from pisr.runtime.arrays import Pixels
+from pisr.runtime.arrays import Array, Pixels
 
 
 @lru_cache(maxsize=64)
@@ -30,12 +30,17 @@ def to_pixels(values: NDArray[np.floating]) -> Pixels:
 
 
 def bicubic(image: Pixels, height: int, width: int) -> Pixels:
-    """Resize (H, W) or (H, W, C): height first, rounding to 8 bits after each pass."""
+    """Resize (H, W) or (H, W, C), height first.
+
+    Colour is rounded after each pass, as the published low-resolution sets were. A single plane is
+    rounded once, as in the papers' luma protocol.
+    """
+    values: Array = image
     for target in (height, width):
-        indices, weights = _taps(len(image), target)
-        rows = np.einsum("tk,tk...->t...", weights, image[indices])
-        image = np.ascontiguousarray(to_pixels(rows).swapaxes(0, 1))
-    return image
+        indices, weights = _taps(len(values), target)
+        values = np.einsum("tk,tk...->t...", weights, values[indices]).swapaxes(0, 1)
+        values = np.ascontiguousarray(to_pixels(values) if image.ndim == 3 else values)
+    return values if image.ndim == 3 else to_pixels(values)
 
 
 def crop_to_multiple(image: Pixels, scale: int) -> Pixels:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import torch
@@ -63,8 +63,7 @@ def cancelling_bias(hidden: Sequence[Layer], tail_weight: Tensor) -> Tensor:
     """The last layer's bias that makes the correction to a black picture zero."""
     flat = tail_weight.new_zeros(1, 1, 1, 1)
     for layer in hidden:
-        summed = Layer(**vars(layer) | {"weight": layer.weight.sum((2, 3), keepdim=True)})
-        flat = summed(flat)
+        flat = replace(layer, weight=layer.weight.sum((2, 3), keepdim=True))(flat)
     return -(tail_weight.sum((2, 3)) @ flat.flatten())
 
 
@@ -164,7 +163,7 @@ class Fsrcnn(Student):
         """The transposed convolution, exactly, as one kernel for each output phase."""
         scale = self.scale
         reach = (scale + 3) // scale
-        # Output pixel scale * i + phase reads input i + offset through tap phase + 4 - scale * offset.
+        # Output scale * i + phase reads input i + offset through tap phase + 4 - scale * offset.
         taps = torch.arange(scale)[:, None] + 4 - scale * torch.arange(-reach, reach + 1) + 9
         padded = F.pad(self.tail.weight[:, 0], (9,) * 4)
         kernels = padded[:, taps[:, None, :, None], taps[None, :, None, :]]  # (56, s, s, k, k)

@@ -10,8 +10,7 @@ from pathlib import Path
 import pisr.benchmarks
 import pisr.runtime
 import pisr.training
-from pisr.benchmarks.arm.cores import CORES
-from pisr.benchmarks.arm.sysroot import run_step, sysroot
+from pisr.benchmarks.arm.sysroot import run_step, sysroot, view_of
 from pisr.runtime.errors import PisrError
 
 _INSTALL = (
@@ -53,13 +52,7 @@ class Emulator:
 
     def run(self, core: str, *arguments: str | Path) -> list[int]:
         """Run the guest script. Returns the instructions between each pair of its marks."""
-        # A view of the sysroot with this core's own /proc/cpuinfo.
-        view = self._folder / core
-        if not view.exists():
-            (view / "proc").mkdir(parents=True)
-            (view / "proc/cpuinfo").write_text(CORES[core].cpuinfo())
-            for part in self._root.iterdir():
-                (view / part.name).symlink_to(part)
+        view = view_of(self._root, core, self._folder)
         # Older QEMUs lack the A55, whose instruction set is the A76's.
         cpu = core if core in self._cpus else "cortex-a76"
         environment = {
@@ -69,7 +62,7 @@ class Emulator:
             "OPENBLAS_NUM_THREADS": "1",
             "LANG": "C.UTF-8",
         }
-        command = [self._qemu, "-L", view, "-cpu", cpu, "-plugin", self._plugin]
+        command: list[str | Path] = [self._qemu, "-L", view, "-cpu", cpu, "-plugin", self._plugin]
         command += [self._root / "usr/bin/python3", "-s", "-P", "-m", "pisr.benchmarks.arm.guest"]
         done = subprocess.run(
             [*command, *arguments],

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
+from pisr.benchmarks.arm.cores import CORES
 from pisr.runtime.errors import PisrError
 
 _PACKAGES = ("python3", "libstdc++6")
@@ -87,7 +88,7 @@ def sysroot() -> Path:
         if root.exists():
             return root
         print(
-            f"Setting up {root} (about 500 MB). Downloading, for arm64: {', '.join(_PACKAGES)} "
+            f"Setting up {root} (about 400 MB). Downloading, for arm64: {', '.join(_PACKAGES)} "
             f"with apt, and {', '.join(pins)} with pip.",
             file=sys.stderr,
         )
@@ -100,3 +101,13 @@ def sysroot() -> Path:
         finally:
             shutil.rmtree(work, ignore_errors=True)
     return root
+
+
+def view_of(root: Path, core: str, folder: Path) -> Path:
+    """A twin of `root`, made in `folder`, that has this core's own /proc/cpuinfo."""
+    view = folder / core
+    (view / "proc").mkdir(parents=True)
+    (view / "proc/cpuinfo").write_text(CORES[core].cpuinfo())
+    for part in root.iterdir():
+        (view / part.name).symlink_to(part)
+    return view

@@ -13,7 +13,7 @@ import pyvips
 
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.errors import PisrError, first_line, needs_extra
-from pisr.runtime.media.picture import ICC, Picture, frames_of, on_white, to_8_bits
+from pisr.runtime.media.picture import COMMENT, ICC, Picture, frames_of, on_white, to_8_bits
 
 # Called with (width, height, frames) before anything is decoded; it may raise.
 SizeCheck = Callable[[int, int, int], None]
@@ -39,6 +39,17 @@ def _png_chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
         end = at + 8 + int.from_bytes(data[at : at + 4])
         yield name, data[at + 8 : end]
         at = end + 4
+
+
+def _jpeg_comment(data: bytes) -> str:
+    """libvips passes over it."""
+    at = 2
+    while data[at : at + 2] not in (b"\xff\xda", b""):
+        end = at + 2 + int.from_bytes(data[at + 2 : at + 4])
+        if data[at : at + 2] == b"\xff\xfe":
+            return data[at + 4 : end].rstrip(b"\0").decode(errors="replace")
+        at = end
+    return ""
 
 
 def _colour_chunks(kind: str, data: bytes) -> dict[bytes, bytes]:
@@ -84,19 +95,23 @@ def _read_with_vips(data: bytes, kind: str, check: SizeCheck) -> Picture:
 
     count, orientation = image.height // image.get_page_height(), get("orientation", 1)
     sides = image.width, image.get_page_height()
-    check(*(sides[::-1] if orientation > 4 else sides), count)
+    width, height = sides[::-1] if orientation > 4 else sides
+    check(width, height, count)
     image = _as_rgb_or_grey(image)
     frames = frames_of(image, count)
     if orientation > 1:
         frames = frames.swapaxes(1, 2) if orientation > 4 else frames
         flips = {2: [2], 3: [1, 2], 4: [1], 6: [2], 7: [1, 2], 8: [1]}.get(orientation, [])
-        frames = np.ascontiguousarray(np.flip(frames, flips))
+        frames = np.ascontiguousarray(np.flip(frames, tuple(flips)))
     if (unused := 16 - get("bits-per-sample", 16)) and frames.dtype == np.uint16 and kind == "heif":
         frames = frames | frames >> (16 - unused)  # 10-bit white becomes 16-bit white
 
     names = [n for n in image.get_fields() if _METADATA.match(n) and not n.startswith("exif-ifd1")]
     fields = {name: (image.get_typeof(name), image.get(name)) for name in names}
-    fields.pop("exif-ifd0-Orientation", None)
+    if "exif-data" in fields:
+        fields["orientation"] = (pyvips.GValue.gint_type, 1)  # which overrides the EXIF block's
+    if kind == "jpeg" and (comment := _jpeg_comment(data)):
+        fields[COMMENT] = (pyvips.GValue.refstr_type, comment)
     if "xmp-data" in fields:
         fields["xmp-data"] = (pyvips.GValue.blob_type, _upright_xmp(image.get("xmp-data")))
     resolution = (image.xres, image.yres) if image.xres > 1 else None
@@ -131,7 +146,7 @@ def _read_heic(data: bytes, kind: str, check: SizeCheck) -> Picture:
     import pillow_heif
 
     image = pillow_heif.open_heif(io.BytesIO(data), convert_hdr_to_8bit=False)
-    check(*image.size, 1)
+    check(image.size[0], image.size[1], 1)
     pixels = np.atleast_3d(np.array(image))[:, : image.size[0]]
     if pixels.dtype == np.uint16:
         pixels |= pixels >> image.info["bit_depth"]

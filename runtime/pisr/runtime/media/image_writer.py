@@ -12,7 +12,7 @@ import pyvips
 from pisr.runtime.atomic import write_atomically
 from pisr.runtime.errors import PisrError, first_line
 from pisr.runtime.media.formats import WRITABLE, ImageFormat
-from pisr.runtime.media.picture import ICC, Picture, frames_of, on_white, to_8_bits
+from pisr.runtime.media.picture import COMMENT, ICC, Picture, frames_of, on_white, to_8_bits
 
 DEFAULT_QUALITY = 95
 
@@ -58,13 +58,18 @@ def _needs_pillow(picture: Picture, kind: ImageFormat) -> bool:
 
 
 def _encode_with_pillow(picture: Picture, kind: ImageFormat, quality: int | None) -> bytes:
-    from PIL import Image
+    from PIL import ExifTags, Image
 
     first, *rest = (Image.fromarray(f[..., 0] if f.shape[2] == 1 else f) for f in picture.frames)
     names = {"icc_profile": ICC, "exif": "exif-data", "xmp": "xmp-data"}
     options = {
         key: picture.fields[name][1] for key, name in names.items() if name in picture.fields
     }
+    if "exif" in options:
+        exif = Image.Exif()
+        exif.load(options["exif"])
+        exif.pop(ExifTags.Base.Orientation, None)  # the pixels are upright already
+        options["exif"] = exif
     if rest:
         options |= {"save_all": True, "append_images": rest, "loop": picture.plays}
         options |= {"duration": picture.durations_ms or 1000, "quality": quality or DEFAULT_QUALITY}
@@ -98,13 +103,22 @@ def _encode_with_vips(picture: Picture, kind: ImageFormat, quality: int | None) 
     return encoded
 
 
-def _with_chunks(png: bytes, chunks: dict[bytes, bytes]) -> bytes:
-    header_end = 33
-    extra = (
-        len(body).to_bytes(4) + name + body + zlib.crc32(name + body).to_bytes(4)
-        for name, body in chunks.items()
-    )
-    return b"".join([png[:header_end], *extra, memoryview(png)[header_end:]])
+def _with_extras(content: bytes, picture: Picture, kind: ImageFormat) -> bytes:
+    """Put in what the encoders leave out: PNG's colour chunks, and JPEG's comment."""
+    if kind.name == "PNG":
+        chunks = (
+            len(body).to_bytes(4) + name + body + zlib.crc32(name + body).to_bytes(4)
+            for name, body in picture.colour_chunks.items()
+        )
+        at, extra = 33, b"".join(chunks)  # after the header
+    elif kind.name == "JPEG" and COMMENT in picture.fields:
+        text = picture.fields[COMMENT][1].encode()[:65533]
+        at, extra = 2, b"\xff\xfe" + (len(text) + 2).to_bytes(2) + text
+        while content[at + 1] >> 4 == 0xE:  # after the application segments
+            at += 2 + int.from_bytes(content[at + 2 : at + 4])
+    else:
+        return content
+    return b"".join([content[:at], extra, memoryview(content)[at:]]) if extra else content
 
 
 def write_image(
@@ -123,7 +137,5 @@ def write_image(
         notes.append(f"lossy {kind.name} at quality {DEFAULT_QUALITY}")
     if kind.name == "GIF":
         notes.append("GIF holds 256 colours and no partial transparency")
-    write_atomically(
-        path, _with_chunks(content, picture.colour_chunks) if picture.colour_chunks else content
-    )
+    write_atomically(path, _with_extras(content, picture, kind))
     return notes

@@ -8,7 +8,7 @@ import pyvips
 
 from pisr.runtime.arrays import Array
 
-ICC = "icc-profile-data"
+ICC, COMMENT = "icc-profile-data", "png-comment-0-Comment"
 # The cache would keep every picture of a batch in memory.
 pyvips.cache_set_max(0)
 

@@ -108,7 +108,7 @@ def enlarge(
                 height // scale,
                 layout,
                 interpolation="BICUBIC",
-                dst_colorspace="ITU709" if rgb else None,
+                dst_colorspace=av.video.reformatter.Colorspace.ITU709 if rgb else None,
                 dst_color_range=context.color_range,
             )
         big = av.VideoFrame(width, height, layout)

@@ -100,7 +100,7 @@ def _hdr_parameters(codec: str, first: av.VideoFrame, notes: list[str]) -> list[
 
 def _tag_colour(stream: VideoStream, first: av.VideoFrame) -> None:
     """Copy the tags. Where there are none, state what players assume at the input's size."""
-    context, standard = stream.codec_context, first.width < 1280 and first.height <= 576
+    context, standard = stream.codec_context, first.width < 1280 and first.height < 720
     assumed = (_BT470BG if first.height == 576 else _SMPTE170M) if standard else _BT709
     from_rgb = first.format.is_rgb or first.format.has_palette or first.colorspace == _RGB
     matrix = assumed if first.colorspace == _UNSPECIFIED else first.colorspace
@@ -130,6 +130,7 @@ def add_encoder(
     context, siting = stream.codec_context, siting_of(first)
     context.width, context.height = first.width * scale, first.height * scale
     context.pix_fmt = choose_format(codec, first, scale, notes).name
+    assert source.time_base is not None
     context.time_base = stream.time_base = source.time_base
     context.thread_type = "AUTO"
     if source.sample_aspect_ratio:

@@ -1,0 +1,76 @@
+package dev.pisr.core;
+
+/** Colours transparent pixels like the visible ones nearby, so that outlines get no fringe. */
+final class HiddenColour {
+  private static final int REACH = 5;
+
+  /** The context that a window needs on each side, for its result not to depend on the tiling. */
+  static final int CONTEXT = REACH + 1;
+
+  /** A pixel this many times more transparent than a neighbour has no colour to trust. */
+  private static final int FAINT = 8;
+
+  // Running totals of count, red, green and blue, 16 bits each. They overflow into each other,
+  // but the differences that give one small box do not.
+  private long[] totals = new long[0];
+  private byte[] shown;
+
+  void fill(int[] pixels, int width, int height) {
+    int stride = width + 1;
+    if (totals.length < stride * (height + 1)) {
+      totals = new long[stride * (height + 1)];
+    }
+    shown = Tiler.atLeast(shown, width * height);
+    java.util.Arrays.fill(totals, 0, stride, 0);
+    for (int y = 0, at = 0; y < height; y++) {
+      long row = 0;
+      totals[(y + 1) * stride] = 0;
+      for (int x = 0; x < width; x++, at++) {
+        int pixel = pixels[at];
+        shown[at] = (byte) (isShown(pixels, width, height, x, y) ? 1 : 0);
+        if (shown[at] == 1) {
+          row += 1L << 48 | (pixel & 0xFF0000L) << 16 | (pixel & 0xFF00L) << 8 | pixel & 0xFF;
+        }
+        totals[(y + 1) * stride + x + 1] = totals[y * stride + x + 1] + row;
+      }
+    }
+    for (int y = 0, at = 0; y < height; y++) {
+      for (int x = 0; x < width; x++, at++) {
+        if (shown[at] == 0) {
+          long sum = box(width, height, x, y, 1);
+          pixels[at] = pixels[at] & 0xFF000000 | mean(sum != 0 ? sum : box(width, height, x, y, REACH));
+        }
+      }
+    }
+  }
+
+  private static boolean isShown(int[] pixels, int width, int height, int x, int y) {
+    int alpha = pixels[y * width + x] >>> 24;
+    if (alpha == 0 || alpha > 255 / FAINT) {
+      return alpha != 0;
+    }
+    for (int row = Math.max(y - 1, 0); row < Math.min(y + 2, height); row++) {
+      for (int column = Math.max(x - 1, 0); column < Math.min(x + 2, width); column++) {
+        if (alpha <= (pixels[row * width + column] >>> 24) / FAINT) {
+          return false;
+        }
+      }
+    }
+    return true;
+  }
+
+  private long box(int width, int height, int x, int y, int reach) {
+    int left = Math.max(x - reach, 0), right = Math.min(x + reach + 1, width);
+    int top = Math.max(y - reach, 0) * (width + 1);
+    int bottom = Math.min(y + reach + 1, height) * (width + 1);
+    return totals[bottom + right] - totals[bottom + left] - totals[top + right] + totals[top + left];
+  }
+
+  private static int mean(long sum) {
+    int count = (int) (sum >>> 48), colour = 0;
+    for (int shift = 32; count > 0 && shift >= 0; shift -= 16) {
+      colour = colour << 8 | (2 * (int) (sum >>> shift & 0xFFFF) + count) / (2 * count);
+    }
+    return colour;
+  }
+}

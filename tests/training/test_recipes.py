@@ -1,0 +1,46 @@
+import pytest
+
+from pisr.runtime import PisrError
+from pisr.training.recipe import make_recipe, read_settings, recipe_names
+
+TEXT = 'base = "paper" # café\nscale = 3\n\n[data]\nbatch_size = 4\n'
+
+
+def load(path):
+    return make_recipe(read_settings(str(path)), source=str(path))
+
+
+@pytest.mark.parametrize("name", recipe_names())
+def test_every_named_recipe_is_valid(name):
+    assert load(name).stages()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_file_overrides_its_base_however_it_was_saved(tmp_path, encoding, newline):
+    (tmp_path / "r.toml").write_text(TEXT, encoding, newline=newline)
+    recipe = load(tmp_path / "r.toml")
+    assert (recipe.scale, recipe.data.batch_size, recipe.data.patch_size) == (3, 4, 96)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("scael = 2", r"did you mean scale\?"),
+        ("[student]\nlearning_rat = 1", r"did you mean student\.learning_rate\?"),
+        ("batch_size = 4", r"did you mean data\.batch_size\?"),
+        ('base = "papr"', r"did you mean paper\?"),
+        ("scale = 5", "2, 3 or 4"),
+        ("polish.steps = -1", "polish.steps = -1"),
+        ("polish.steps = true", "polish.steps = True"),
+        ("polish.learning_rate = nan", "finite"),
+        ("network.kernels = [3, 2]", "pairs"),
+        ("data = 3", "data = 3"),
+        ("scale =", "line 1|end of document"),
+        ("student.steps = 0\npolish.steps = 0\nint8.steps = 0", "no student"),
+    ],
+)
+def test_mistakes_are_explained(tmp_path, text, words):
+    (tmp_path / "r.toml").write_text(text)
+    with pytest.raises(PisrError, match=rf"r\.toml.*({words})"):
+        load(tmp_path / "r.toml")
