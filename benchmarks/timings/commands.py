@@ -55,7 +55,7 @@ def _video_stages_ms(source: Path, target: Path) -> dict[str, float]:
             lambda: deque(video.enlarge(iter(small), Upscaler(), encoder, siting), 0)
         )
         big.extend(video.enlarge(iter(small), Upscaler(), encoder, siting))
-        times["encoding"] = _once_ms(lambda: [output.mux(encoder.encode(f)) for f in [*big, None]])
+        times["encoding"] = _once_ms(lambda: [encoder.encode(f) for f in [*big, None]])
     return times
 
 

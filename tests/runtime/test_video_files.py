@@ -14,8 +14,10 @@ TIMES_MS = [500, 540, 700, 733, 1200, 1240]
 SUBTITLES = "1\n00:00:00,600 --> 00:00:01,000\nhello\n\n"
 
 
-def make_video(path, codec="libx264", layout="yuv420p", size=(64, 48), extras=False, options=None):
-    with av.open(path, "w") as output:
+def make_video(
+    path, codec="libx264", layout="yuv420p", size=(64, 48), extras=False, options=None, muxing=None
+):
+    with av.open(path, "w", container_options=muxing) as output:
         video = output.add_stream(codec, 25, options, width=size[0], height=size[1], pix_fmt=layout)
         video.codec_context.time_base = video.time_base = Fraction(1, 1000)
         if extras:
@@ -156,3 +158,9 @@ def test_real_videos_keep_their_timing_and_tags(tmp_path, name):
                 assert (kind in {s.type.name for s in after.side_data}) == (
                     kind in {s.type.name for s in before.side_data}
                 )
+
+
+def test_an_mp4_that_lacks_only_its_last_bytes_is_refused(tmp_path, fails):
+    source = make_video(tmp_path / "in.mp4", muxing={"movflags": "faststart"})
+    source.write_bytes(source.read_bytes()[:-5])
+    assert "truncated" in fails(main, source)

@@ -17,7 +17,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
             os.fsync(file)
         partial.replace(path)
     except OSError as error:
-        if error.strerror is None:
+        if error.strerror is None or (error.filename and partial.name not in str(error.filename)):
             raise
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:

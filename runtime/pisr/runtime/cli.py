@@ -1,8 +1,10 @@
 """pisr-upscale."""
 
 import argparse
+import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import fields
 from typing import TYPE_CHECKING
 
@@ -50,6 +52,18 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+@contextmanager
+def _stderr_hushed() -> Iterator[None]:
+    original, sink = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(sink, 2)
+    try:
+        yield
+    finally:
+        os.dup2(original, 2)
+        os.close(original)
+        os.close(sink)
+
+
 def _upscale_file(upscaler: "Upscaler", pair: Pair, options: Options) -> list[str]:
     if formats.is_video(pair.source):
         with needs_extra("video", f"reading {pair.source}"):
@@ -75,7 +89,8 @@ def _upscale(arguments: argparse.Namespace) -> int:
 
     cv2.setNumThreads(1)  # the tiles already share out the cores
     model = arguments.model or f"small-x{arguments.scale or 2}"
-    upscaler = Upscaler(model, arguments.threads)
+    with _stderr_hushed():  # LiteRT announces its delegate, and has no switch for that
+        upscaler = Upscaler(model, arguments.threads)
     if arguments.scale not in (None, upscaler.scale):
         raise PisrError(
             f"--scale {arguments.scale} contradicts {model}, which is x{upscaler.scale}; "

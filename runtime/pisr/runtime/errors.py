@@ -12,7 +12,7 @@ class PisrError(ValueError):
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """The way out of a misspelling: the nearest choice, or all of them."""
     known = list(choices)
-    if nearest := difflib.get_close_matches(word, known, n=1):
+    if nearest := difflib.get_close_matches(word.lower(), known, n=1):
         return f"did you mean {nearest[0]}?"
     return f"choose from {', '.join(known)}"
 

@@ -73,7 +73,9 @@ class Dataset:
     def _planes(self, paths: Sequence[Path]) -> Iterator[Pixels]:
         with ThreadPoolExecutor(_READERS) as pool:
             starts = range(0, len(paths), _READERS)  # a few at a time bounds the memory
-            planes = (p for start in starts for p in pool.map(_read, paths[start:][:_READERS]))
+            planes = (
+                p for start in starts for p in pool.map(_read, paths[start : start + _READERS])
+            )
             for plane in tqdm(planes, "reading", len(paths), leave=False, disable=None):
                 if isinstance(plane, str):
                     self.unusable.append(plane)

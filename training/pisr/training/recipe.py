@@ -128,7 +128,8 @@ def read_settings(source: str) -> Table:
         raise PisrError(f"{source} is not a recipe or a file; {suggestion(source, recipe_names())}")
     if path.stat().st_size > MAX_RECIPE_BYTES:
         raise PisrError(f"{path} is over 1 MB, so it is not a recipe; give a TOML file")
-    raw = path.read_bytes()
+    if not (raw := path.read_bytes()):
+        raise PisrError(f"{path} is empty; save it again, or leave out --recipe for the defaults")
     try:
         table = tomllib.loads(raw.decode(json.detect_encoding(raw), "replace"))
     except (tomllib.TOMLDecodeError, RecursionError) as error:

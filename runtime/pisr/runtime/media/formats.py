@@ -30,12 +30,12 @@ WRITABLE = {
     ".gif": ImageFormat("GIF", 65535, metadata=False),
     ".avif": ImageFormat("AVIF", 16384, deep=True),
 }
-VIDEO_WRITABLE = (".mp4", ".m4v", ".mov", ".mkv", ".webm")
+VIDEO_WRITABLE = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".wmv")
 
 # What is written by default for files that are only read.
 IMAGE_STAND_INS = {".mpo": ".jpg", ".heic": ".png", ".heif": ".png"}
 VIDEO_STAND_INS = dict.fromkeys(
-    (".3gp", ".avi", ".flv", ".m2ts", ".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".wmv", ".y4m"),
+    (".3gp", ".avi", ".flv", ".m2ts", ".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".y4m"),
     ".mkv",
 )
 IMAGE_SUFFIXES = {*WRITABLE, *IMAGE_STAND_INS}

@@ -37,6 +37,8 @@ def _fitted(picture: Picture, kind: ImageFormat, strip: bool, notes: list[str]) 
         notes.append("TIFF holds no timing, so the frames are pages")
     if not kind.metadata and not strip and any(name.endswith("-data") for name in picture.fields):
         notes.append(f"{kind.name} holds no metadata")
+    if kind.name == "TIFF" and not strip and "exif-data" in picture.fields:
+        notes.append("its EXIF data is not written to TIFF")
     if strip or not kind.metadata:
         picture = _stripped(picture, notes)
     if picture.colour_chunks and (strip or kind.name != "PNG"):
@@ -96,19 +98,24 @@ def _encode_with_vips(picture: Picture, kind: ImageFormat, quality: int | None) 
         ),
     }
     saver, options = choices[kind.name]
-    # libvips makes up an EXIF block unless told not to.
-    has_exif = "exif-data" in picture.fields
-    keep = pyvips.ForeignKeep.ALL & ~(0 if has_exif else pyvips.ForeignKeep.EXIF)
+    keep = pyvips.ForeignKeep.ALL
+    if "exif-data" not in picture.fields:  # or libvips would make one up
+        keep &= ~pyvips.ForeignKeep.EXIF
+    if kind.name == "PNG":  # libvips puts it in a chunk where other programs do not look
+        keep &= ~pyvips.ForeignKeep.XMP
     encoded: bytes = getattr(picture.to_vips(), f"{saver}save_buffer")(keep=keep, **options)
     return encoded
 
 
 def _with_extras(content: bytes, picture: Picture, kind: ImageFormat) -> bytes:
-    """Put in what the encoders leave out: PNG's colour chunks, and JPEG's comment."""
+    """Put in what the encoders leave out: PNG's colour chunks and XMP, and JPEG's comment."""
     if kind.name == "PNG":
+        bodies = dict(picture.colour_chunks)
+        if "xmp-data" in picture.fields:
+            bodies[b"iTXt"] = b"XML:com.adobe.xmp" + bytes(5) + picture.fields["xmp-data"][1]
         chunks = (
             len(body).to_bytes(4) + name + body + zlib.crc32(name + body).to_bytes(4)
-            for name, body in picture.colour_chunks.items()
+            for name, body in bodies.items()
         )
         at, extra = 33, b"".join(chunks)  # after the header
     elif kind.name == "JPEG" and COMMENT in picture.fields:

@@ -87,7 +87,7 @@ def check_pair(pair: Pair, inputs: set[tuple[int, int]], force: bool) -> None:
     source, target = pair
     if not source.is_file():
         raise PisrError(f"{source}: no such file; check the name")
-    allowed = formats.VIDEO_WRITABLE if formats.is_video(source) else tuple(formats.WRITABLE)
+    allowed = sorted(formats.VIDEO_SUFFIXES if formats.is_video(source) else formats.WRITABLE)
     if target.suffix.lower() not in allowed:
         raise PisrError(
             f"{source} cannot be written as {target}; end the name in {', '.join(allowed)}"

@@ -49,26 +49,39 @@ def _main_stream(container: InputContainer, path: Path) -> VideoStream:
     raise PisrError(f"{path} has no video that can be decoded; give a video file")
 
 
+def _stated_end_s(container: InputContainer, video: VideoStream) -> float:
+    if video.duration and video.time_base:
+        return float(((video.start_time or 0) + video.duration) * video.time_base)
+    return (container.duration or 0) / av.time_base
+
+
 def decode(container: InputContainer, video: VideoStream, path: Path) -> Iterator[Item]:
     """The video's frames and the other streams' packets, in the file's order."""
     video.thread_type = "AUTO"
-    reached_s, next_pts = 0.0, 0
+    reached_s, last = 0.0, None
     for packet in container.demux():
         if packet.pts is not None and packet.time_base:
-            reached_s = max(
-                reached_s, float((packet.pts + (packet.duration or 0)) * packet.time_base)
-            )
+            end = packet.pts + (packet.duration or 0)
+            reached_s = max(reached_s, float(end * packet.time_base))
         if packet.stream is not video:
             yield from [packet] if packet.size else []
             continue
-        for frame in video.decode(packet):
-            frame.pts = next_pts if frame.pts is None else frame.pts
-            next_pts = frame.pts + (frame.duration or 1)
+        try:
+            frames = video.decode(packet)
+        except av.InvalidDataError:
+            if last is not None:
+                raise
+            continue  # a recording may start between key frames
+        for frame in frames:
+            if last is not None and (frame.pts is None or frame.pts <= last[0]):
+                frame.pts = sum(last)  # encoders take only rising timestamps
+            frame.pts = frame.pts or 0
+            last = frame.pts, frame.duration or 1
             yield frame
-    length_s = (container.duration or 0) / av.time_base
-    if reached_s < length_s - min(0.1 * length_s + 0.1, 3):
+    end_s = _stated_end_s(container, video)
+    if reached_s < end_s - min(0.1 * end_s + 0.1, 3):
         raise PisrError(
-            f"{path} is truncated, at {reached_s:.1f} of {length_s:.1f} s; get a whole copy"
+            f"{path} is truncated, at {reached_s:.1f} of {end_s:.1f} s; get a whole copy"
         )
 
 
@@ -165,8 +178,12 @@ def _transcode(
     with _open(source) as container:
         video = _main_stream(container, source)
         options.check_size(source, video.width * upscaler.scale, video.height * upscaler.scale)
+        size, indexes = source.stat().st_size, [s.index_entries for s in container.streams]
+        if any(index[-1].pos + index[-1].size > size for index in indexes if len(index)):
+            raise PisrError(f"{source} is truncated: its index runs past its end; get a whole copy")
         # The first frame knows the colour tags, rotation and HDR data.
-        first = next(container.decode(video), None)
+        items = decode(container, video, source)
+        first = next((item for item in items if isinstance(item, av.VideoFrame)), None)
         if first is None:
             raise PisrError(f"{source} has no frames; get a whole copy")
     with _open(source) as container, av.open(f"file:{partial}", "w") as output:
