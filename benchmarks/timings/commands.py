@@ -1,5 +1,6 @@
 """Timings of the commands, each as a whole process."""
 
+import compileall
 import subprocess
 import sys
 import time
@@ -89,11 +90,10 @@ def _time_video(folder: Path) -> None:
 
 def time_commands(folder: Path) -> None:
     heading("Commands, as whole processes, on the default threads")
+    compileall.compile_dir(Path(__file__).parents[2] / "runtime/pisr", quiet=1)  # as pip would
     upscale = partial(_command, "pisr-upscale", "--force")
     Image.fromarray(photo(200, 150)).save(folder / "small.jpg")
-    imports = _command(
-        "python", "-c", "import numpy, cv2, pyvips, tqdm, ai_edge_litert.interpreter"
-    )
+    imports = _command("python", "-c", "import numpy, cv2, pyvips, ai_edge_litert.interpreter")
     timed(
         "pisr-upscale, 200x150 JPEG",
         upscale(folder / "small.jpg"),

@@ -120,9 +120,7 @@ def test_a_checkpoint_with_no_int8_stage_still_exports(tmp_path, pictures, expor
 
 def test_a_file_that_disagrees_with_pytorch_never_takes_the_name(tmp_path, monkeypatch, fails):
     write = exporter.write_tflite
-    monkeypatch.setattr(
-        exporter, "write_tflite", lambda network: write(replace(network, skip=None))
-    )
+    monkeypatch.setattr(exporter, "write_tflite", lambda network: write(replace(network, skips=[])))
     (tmp_path / "m.tflite").write_text("the last good one")
     assert "differs from its source" in fails(
         main, "--format", "tflite", "--precision", "float32", "-o", tmp_path / "m.tflite"

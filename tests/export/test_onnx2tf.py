@@ -56,9 +56,8 @@ def test_a_strangers_network_converts_offline_and_untouched(tmp_path, monkeypatc
 
 def test_empty_and_wrong_sized_results_are_refused(exported, tmp_path):
     from pisr.export.onnx2tf_route import with_metadata
-    from pisr.export.sealing import make
+    from pisr.export.sealing import make, serialise
     from pisr.export.verification import verify
-    from pisr.runtime.casts import serialise
 
     empty = serialise(make("Model", version=3, subgraphs=[make("SubGraph")]))
     with pytest.raises(PisrError, match="empty"):

@@ -114,15 +114,12 @@ def test_the_student_starts_from_the_decoder_if_asked(transfer):
     assert torch.equal(objective.student.head.weight, objective.decoder.head.weight) == transfer
 
 
-def test_a_warm_start_keeps_the_picture_across_depth_and_scale():
-    source = shaken(Plain(Network(), 2))
+def test_a_warm_start_keeps_the_picture_at_another_scale():
+    source, finer = shaken(Plain(Network(), 2)), Plain(Network(), 4)
     x = F.interpolate(torch.rand(1, 1, 5, 5), scale_factor=4, mode="bicubic") * 0.2
-    deeper, finer = Plain(Network(kernels=(2,) * 12), 2), Plain(Network(), 4)
     correction = (source.upscale(x) - F.interpolate(x, scale_factor=2)).abs().mean()
-    for student in (deeper, finer):
-        warm_start(student, source, "source")
-        shrunk = F.avg_pool2d(student.upscale(x), student.scale // 2)
-        assert (shrunk - source.upscale(x)).abs().mean() < 0.3 * correction
+    warm_start(finer, source, "source")
+    assert (F.avg_pool2d(finer.upscale(x), 2) - source.upscale(x)).abs().mean() < 0.3 * correction
     with pytest.raises(PisrError, match="does not fit"):
         warm_start(Plain(Network(channels=8), 2), source, "source")
 

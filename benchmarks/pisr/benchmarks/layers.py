@@ -12,8 +12,8 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from pisr.benchmarks.timing import in_turns
+from pisr.export.sealing import serialise
 from pisr.runtime.backends import is_tflite
-from pisr.runtime.casts import serialise
 
 _TIMED = ("CONV_2D", "DEPTHWISE_CONV_2D", "ADD", "DEPTH_TO_SPACE", "PRELU", "QUANTIZE")
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 K = TypeVar("K")
-_MIN_RUNS, _SECONDS_EACH = 5, 3.0
+_MIN_RUNS, _SECONDS_EACH = 5, 1.0
 
 
 class Timing(NamedTuple):

@@ -15,25 +15,24 @@ from pisr.training.students import LEVEL, Layer, Student, extend, margin_of
 
 Precision = Literal["int8", "float16", "float32"]
 _LUMA = torch.tensor(LUMA_WEIGHTS)
-_CHROMA_SPAN = 226  # the most that a channel can differ from luma
 
 
 @dataclass(frozen=True)
 class Network:
-    """output = depth_to_space(layers(input) + skip(input)), each on an input with repeated edges.
+    """output = depth_to_space(layers(input) + each skip(input)), with the input's edges repeated.
 
-    The last layer's channels, and the skip's, are in the order (row phase, column phase, colour).
+    The last layer's channels, and a skip's, are in the order (row phase, column phase, colour).
     """
 
     layers: list[Layer]
-    skip: Layer | None
+    skips: list[Layer]
     info: ModelInfo
     precision: Precision
     size: tuple[int, int] | None = None  # (width, height), if fixed
 
     @property
     def branches(self) -> list[list[Layer]]:
-        return [self.layers, [self.skip]] if self.skip else [self.layers]
+        return [self.layers, *([skip] for skip in self.skips)]
 
     def __call__(self, x: Tensor) -> Tensor:
         """Run it in PyTorch: (N, C, H, W) from 0 to 1, in and out."""
@@ -73,7 +72,7 @@ def _fixed_layer(weight: Tensor, int8: bool) -> Layer:
     return Layer(weight, torch.zeros(len(weight)), weight_step=step)
 
 
-def _colour_skip(student: Student, int8: bool) -> Layer:
+def _colour_skips(student: Student, int8: bool) -> list[Layer]:
     """Interpolated chroma, plus the nearest luma if the student only corrects that."""
     luma = _LUMA.expand(3, 3)
     weight = torch.einsum("pyx,oi->poiyx", _interpolation(student.scale), torch.eye(3) - luma)
@@ -81,8 +80,10 @@ def _colour_skip(student: Student, int8: bool) -> Layer:
         weight[..., 1, 1] += luma
     weight = weight.flatten(0, 1)
     skip = _with_rgb_weights(_fixed_layer(weight, int8), weight)
-    signed = {"output_step": LEVEL * _CHROMA_SPAN / 127, "zero_point": 0}
-    return skip if student.residual else replace(skip, **signed)  # type: ignore[arg-type]
+    if student.residual or not int8:
+        return [skip]
+    # Chroma alone needs nine bits, so one skip carries what is above zero and one what is below.
+    return [skip, replace(skip, zero_point=127)]
 
 
 @torch.no_grad()
@@ -90,18 +91,18 @@ def fuse(
     student: Student, kind: InputKind, precision: Precision, size: tuple[int, int] | None = None
 ) -> Network:
     """`student` must be an Int8Student if, and only if, `precision` is int8."""
-    layers, int8, skip = student.layers(), precision == "int8", None
+    layers, int8, skips = student.layers(), precision == "int8", []
     if kind == "rgb":
         head, *body, tail = layers
         step = None if tail.weight_step is None else tail.weight_step.repeat_interleave(3)
         weight, bias = tail.weight.repeat_interleave(3, 0), tail.bias.repeat_interleave(3)
         head = _with_rgb_weights(head, head.weight * _LUMA.view(1, 3, 1, 1))
         layers = [head, *body, replace(tail, weight=weight, bias=bias, weight_step=step)]
-        skip = _colour_skip(student, int8)
+        skips = _colour_skips(student, int8)
     elif student.residual:
-        skip = _fixed_layer(torch.ones(student.scale**2, 1, 1, 1), int8)
+        skips = [_fixed_layer(torch.ones(student.scale**2, 1, 1, 1), int8)]
     info = ModelInfo(student.scale, kind, 2 * student.margin + 1)
-    return Network(layers, skip, info, precision, size)
+    return Network(layers, skips, info, precision, size)
 
 
 def integers(layer: Layer) -> tuple[Tensor, Tensor]:

@@ -1,5 +1,6 @@
 """Write a network as ONNX: NCHW float32 from 0 to 1, with int8 as quantise-dequantise pairs."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -32,16 +33,22 @@ class _Graph:
         self.nodes.append(helper.make_node(kind, inputs, [name], name, **attributes))
         return name
 
-    def rounded(self, x: str, step: float = LEVEL, zero_point: int = -128) -> str:
+    def rounded(self, x: str, zero_point: int = -128) -> str:
         if not self.int8:
             return x
         # Unsigned, which is what ONNX Runtime's fast kernels take.
-        grid = self.constant(np.float32(step)), self.constant(np.uint8(zero_point + 128))
+        grid = self.constant(np.float32(LEVEL)), self.constant(np.uint8(zero_point + 128))
         return self.node("DequantizeLinear", self.node("QuantizeLinear", x, *grid), *grid)
 
     def stored(self, whole: NDArray[Any], steps: NDArray[np.float32]) -> str:
         parts = whole, steps, np.zeros(len(whole), whole.dtype)
         return self.node("DequantizeLinear", *map(self.constant, parts), axis=0)
+
+    def extended_input(self, border: int) -> str:
+        if not border:
+            return self.rounded("input")
+        pads = self.constant(np.array([0, 0, border, border] * 2, np.int64))
+        return self.rounded(self.node("Pad", "input", pads, mode="edge"))
 
     def layer(self, x: str, layer: Layer) -> str:
         if layer.weight_step is None:
@@ -55,23 +62,16 @@ class _Graph:
             return self.node("PRelu", x, self.constant(layer.slope.numpy().reshape(-1, 1, 1)))
         if layer.relu and not self.int8:
             return self.node("Relu", x)
-        return self.rounded(x, layer.output_step, layer.zero_point)
+        return self.rounded(x, layer.zero_point)
 
 
 def write_onnx(network: Network) -> bytes:
     graph, info = _Graph(network.precision == "int8"), network.info
-    ends = []
-    for branch in network.branches:
-        y = "input"
-        if border := margin_of(branch):
-            pads = graph.constant(np.array([0, 0, border, border] * 2, np.int64))
-            y = graph.node("Pad", y, pads, mode="edge")
-        y = graph.rounded(y)
-        for layer in branch:
-            y = graph.layer(y, layer)
-        ends.append(y)
-    if len(ends) == 2:
-        y = graph.rounded(graph.node("Add", *ends))
+    y, *others = (
+        reduce(graph.layer, b, graph.extended_input(margin_of(b))) for b in network.branches
+    )
+    for other in others:
+        y = graph.rounded(graph.node("Add", y, other))
     y = graph.node("DepthToSpace", y, blocksize=info.scale, mode="DCR")
     graph.node("Clip", y, graph.constant(np.float32(0)), graph.constant(np.float32(1)))
     graph.nodes[-1].output[0] = "output"

@@ -1,12 +1,12 @@
-"""The last step for a TFLite model from either converter. Importing this loads no PyTorch."""
+"""Make, seal and serialise TFLite tables. Importing this loads no PyTorch."""
 
 from typing import Any
 
+import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from pisr.runtime import metadata
-from pisr.runtime.casts import serialise
 
 
 def make(table: str, **fields: Any) -> Any:
@@ -14,6 +14,12 @@ def make(table: str, **fields: Any) -> Any:
     made = getattr(schema, f"{table}T")()
     vars(made).update(fields)
     return made
+
+
+def serialise(model: Any) -> bytes:
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), b"TFL3")
+    return bytes(builder.Output())
 
 
 def finish(model: Any, info: metadata.ModelInfo) -> bytes:

@@ -1,6 +1,7 @@
 """Write a network as a TFLite flatbuffer, with LiteRT's own schema classes."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -47,14 +48,12 @@ class _Graph:
     def shape(self, tensor: int) -> list[int]:
         return list(self.tensors[tensor].shape)
 
-    def activation(
-        self, shape: list[int], step: float = LEVEL, zero_point: int = -128, dtype: str = "int8"
-    ) -> int:
+    def activation(self, shape: list[int], zero_point: int = -128, dtype: str = "int8") -> int:
         return self._tensor(
             dtype if self.int8 else "float32",
             shape=shape,
             shapeSignature=[1, -1, -1, shape[3]] if self.any_size else None,
-            quantization=_quantization([step], zero_point) if self.int8 else None,
+            quantization=_quantization([LEVEL], zero_point) if self.int8 else None,
         )
 
     def constant(self, values: NDArray[Any], steps: Sequence[float] = ()) -> int:
@@ -127,7 +126,7 @@ class _Graph:
         x = self.operator(
             "CONV_2D",
             [x, weight, bias],
-            self.activation(shape, layer.output_step, layer.zero_point),
+            self.activation(shape, layer.zero_point),
             "Conv2DOptions",
             padding=schema.Padding.VALID,
             strideH=1,
@@ -160,14 +159,9 @@ def write_tflite(network: Network) -> bytes:
     if graph.int8:
         x = graph.operator("QUANTIZE", [x], graph.activation(graph.shape(x)))
 
-    ends = []
-    for branch in network.branches:
-        y = graph.extend(x, margin_of(branch))
-        for layer in branch:
-            y = graph.layer(y, layer)
-        ends.append(y)
-    if len(ends) == 2:
-        y = graph.operator("ADD", ends, graph.activation(graph.shape(y)), "AddOptions")
+    y, *others = (reduce(graph.layer, b, graph.extend(x, margin_of(b))) for b in network.branches)
+    for other in others:
+        y = graph.operator("ADD", [y, other], graph.activation(graph.shape(y)), "AddOptions")
     shape = [1, height * scale, width * scale, channels]
     y = graph.operator(
         "DEPTH_TO_SPACE", [y], graph.activation(shape), "DepthToSpaceOptions", blockSize=scale

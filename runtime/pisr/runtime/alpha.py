@@ -1,5 +1,7 @@
 """Transparency: hide hidden colour from the network, and enlarge alpha beside the colour."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 
@@ -35,26 +37,22 @@ def _fill(colour: Array, shown: Array, scratch: Scratch) -> None:
     """Give each hidden pixel the mean of the shown ones next to it or, failing that, near it."""
     three = cv2.cvtColor(shown, cv2.COLOR_GRAY2RGB, scratch("mask", colour.shape))
     colour *= three
-    known = scratch.copy("known", colour, colour.dtype)
     sum_type, depth = (np.uint16, cv2.CV_16U) if colour.itemsize == 1 else (np.int32, cv2.CV_32S)
-    for side in (2 * _REACH + 1, 3):
-        count = cv2.boxFilter(
-            shown,
-            -1,
-            (side, side),
-            scratch("count", shown.shape),
-            normalize=False,
-            borderType=cv2.BORDER_CONSTANT,
-        )
-        places = np.flatnonzero(np.greater(count, shown * np.uint8(255)))
-        if len(places):
-            sums = scratch("sums", colour.shape, sum_type)
-            cv2.boxFilter(
-                known, depth, (side, side), sums, normalize=False, borderType=cv2.BORDER_CONSTANT
-            )
-            counts = count.ravel()[places, None].astype(np.float32)
-            means = sums.reshape(-1, 3).take(places, 0) / counts + 0.5
-            colour[np.divmod(places, shown.shape[1])] = means
+    total = partial(cv2.boxFilter, normalize=False, borderType=cv2.BORDER_CONSTANT)
+    far, near = (2 * _REACH + 1,) * 2, (3, 3)
+    counts = total(shown, -1, far, scratch("count", shown.shape))
+    places = np.flatnonzero(counts > shown * np.uint8(255))
+    sums = scratch("sums", colour.shape, sum_type)
+    far_counts, far_sums = (
+        counts.take(places),
+        total(colour, depth, far, sums).reshape(-1, 3).take(places, 0),
+    )
+    near_counts = total(shown, -1, near, counts).take(places)
+    near_sums = total(colour, depth, near, sums).reshape(-1, 3).take(places, 0)
+    adjacent = near_counts > 0
+    chosen = np.where(adjacent[:, None], near_sums, far_sums)
+    divisors = np.where(adjacent, near_counts, far_counts).astype(np.float32)
+    colour[np.divmod(places, shown.shape[1])] = chosen / divisors[:, None] + 0.5
 
 
 def join_alpha(

@@ -2,21 +2,16 @@
 
 import argparse
 import os
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
-from typing import TYPE_CHECKING
 
 from pisr.runtime import catalog
-from pisr.runtime.command import describe, positive, run_command
-from pisr.runtime.errors import PisrError, needs_extra
+from pisr.runtime.command import positive, run_command
+from pisr.runtime.errors import PisrError
 from pisr.runtime.media import formats
 from pisr.runtime.media.options import DEFAULT_MAX_MEGAPIXELS, ENCODERS, Options
-from pisr.runtime.media.plan import Pair, check_pair, file_ids, plan
-
-if TYPE_CHECKING:
-    from pisr.runtime.upscaler import Upscaler
+from pisr.runtime.media.plan import plan
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -64,16 +59,6 @@ def _stderr_hushed() -> Iterator[None]:
         os.close(sink)
 
 
-def _upscale_file(upscaler: "Upscaler", pair: Pair, options: Options) -> list[str]:
-    if formats.is_video(pair.source):
-        with needs_extra("video", f"reading {pair.source}"):
-            from pisr.runtime.media.video import upscale_video
-        return upscale_video(upscaler, *pair, options)
-    from pisr.runtime.media.images import upscale_image
-
-    return upscale_image(upscaler, *pair, options)
-
-
 def _upscale(arguments: argparse.Namespace) -> int:
     if arguments.list_models:
         for name in catalog.bundled_names():
@@ -83,8 +68,8 @@ def _upscale(arguments: argparse.Namespace) -> int:
         raise PisrError("no input; name an image, a video or a folder, or see --help")
 
     import cv2
-    from tqdm import tqdm
 
+    from pisr.runtime.media.batch import upscale_files
     from pisr.runtime.upscaler import Upscaler
 
     cv2.setNumThreads(1)  # the tiles already share out the cores
@@ -101,24 +86,7 @@ def _upscale(arguments: argparse.Namespace) -> int:
     pairs = plan(
         arguments.inputs, arguments.output, tag, arguments.format and f".{arguments.format}"
     )
-
-    inputs, failures = file_ids(pairs), 0
-    for pair in tqdm(pairs, unit="file", leave=False, disable=len(pairs) == 1 or None):
-        try:
-            check_pair(pair, inputs, arguments.force)
-            notes = _upscale_file(upscaler, pair, options)
-        except (PisrError, OSError, MemoryError) as error:
-            failures += 1
-            where = f"{pair.source}: " if isinstance(error, MemoryError) else ""
-            tqdm.write(f"pisr-upscale: {where}{describe(error)}", sys.stderr)
-        else:
-            tqdm.write(f"{pair.target}" + (f" ({'; '.join(notes)})" if notes else ""))
-    if len(pairs) > 1:
-        print(
-            f"{len(pairs) - failures} written, {failures} failed",
-            file=sys.stderr if failures else sys.stdout,
-        )
-    return 1 if failures else 0
+    return 1 if upscale_files(upscaler, pairs, options) else 0
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -23,7 +23,7 @@ Job = Callable[[Worker], None]
 
 _MAX_DEFAULT_THREADS = 4
 _TILE_PIXELS = 120_000
-_WORKING_BYTES = 110_000_000 // SIZES_KEPT  # shared between the threads
+_WORKING_BYTES = 140_000_000 // SIZES_KEPT  # shared between the threads
 
 
 def default_threads() -> int:

@@ -23,8 +23,7 @@ class Layer:
     relu: bool = False
     slope: Tensor | None = None  # PReLU's, for each channel
     weight_step: Tensor | None = None  # int8 only: each channel's weights are multiples of this
-    output_step: float = LEVEL  # int8 only: an output is output_step * (q - zero_point)
-    zero_point: int = -128
+    zero_point: int = -128  # int8 only: an output is LEVEL * (q - zero_point)
 
     @property
     def size(self) -> int:
@@ -33,9 +32,7 @@ class Layer:
     def __call__(self, x: Tensor) -> Tensor:
         x = F.conv2d(x, self.weight.to(x.dtype), self.bias.to(x.dtype))
         if self.weight_step is not None:  # with a zero point of -128, saturation is the ReLU
-            return torch.fake_quantize_per_tensor_affine(
-                x, self.output_step, self.zero_point, -128, 127
-            )
+            return torch.fake_quantize_per_tensor_affine(x, LEVEL, self.zero_point, -128, 127)
         if self.slope is not None:
             return F.prelu(x, self.slope.to(x.dtype))
         return x.relu_() if self.relu else x
@@ -122,7 +119,7 @@ class Plain(Student):
                 assert conv.bias is not None
                 conv.bias.zero_()
             self.tail.weight *= 0.05
-            for conv, centre in zip(convs[1:-1], centres(network.kernels[1:-1]), strict=True):
+            for conv, centre in zip(convs[1:-1], _centres(network.kernels[1:-1]), strict=True):
                 conv.weight *= 0.25
                 conv.weight[:, :, centre, centre] += torch.eye(network.channels)
 
@@ -137,7 +134,7 @@ class Plain(Student):
         return [*hidden, Layer(tail, cancelling_bias(hidden, tail) if self.residual else tail_bias)]
 
 
-def centres(sizes: Sequence[int]) -> Iterator[int]:
+def _centres(sizes: Sequence[int]) -> Iterator[int]:
     """The tap of each kernel that passes a picture on; even kernels lean each way in turn."""
     lean = 0
     for size in sizes:

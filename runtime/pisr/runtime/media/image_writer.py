@@ -85,7 +85,7 @@ def _encode_with_vips(picture: Picture, kind: ImageFormat, quality: int | None) 
     choices: dict[str, tuple[str, dict[str, Any]]] = {
         "PNG": ("png", {"compression": 2, "filter": 0x20}),  # the "up" filter
         "JPEG": ("jpeg", lossy),
-        "WebP": ("webp", lossy if quality else {"lossless": True, "effort": 1, "Q": 20}),
+        "WebP": ("webp", lossy if quality else {"lossless": True, "effort": 0, "Q": 0}),
         "TIFF": (
             "tiff",
             {"compression": "deflate", "level": 1, "bigtiff": picture.frames.nbytes > 3e9},

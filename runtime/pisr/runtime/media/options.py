@@ -17,6 +17,7 @@ ENCODERS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    force: bool = False
     strip: bool = False
     compare: bool = False
     quality: int | None = None

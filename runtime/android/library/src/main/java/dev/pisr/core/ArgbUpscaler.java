@@ -11,7 +11,7 @@ public final class ArgbUpscaler extends Tiler {
   private ArgbPicture source, destination;
   private int[] area, band;
   private int areaStart, areaWidth;
-  private byte[] rgb, above, below, alphas;
+  private byte[] rgb;
   private boolean opaque;
 
   /** Takes over the engine, which has the model loaded. */
@@ -86,22 +86,23 @@ public final class ArgbUpscaler extends Tiler {
     }
   }
 
+  /** Interpolates alpha between each four input pixels, unless they are all opaque. */
   private void addAlpha(int windowRow, int at, int width) {
-    int position = Bilinear.position(windowRow, y.side, scale, 128, 128);
-    above = alphaRow(position >> 8, above);
-    below = alphaRow(position + 255 >> 8, below);
-    alphas = atLeast(alphas, width);
-    bilinear.row(above, below, position & 255, alphas);
-    for (int i = 0; i < width; i++) {
-      band[at + i] &= alphas[i] << 24 | 0xFFFFFF;
+    int position = Bilinear.position(windowRow, y.side, scale, 128, 128), part = position & 255;
+    int above = areaStart + (position >> 8) * areaWidth, below = above + (part > 0 ? areaWidth : 0);
+    int[] pixels = area;
+    for (int left = 0, last = x.side - 1; left <= last; left++) {
+      int right = Math.min(left + 1, last);
+      int a = pixels[above + left], b = pixels[above + right];
+      int c = pixels[below + left], d = pixels[below + right];
+      if ((a & b & c & d) >>> 24 == 255) {
+        continue;
+      }
+      int start = (x.start + left - x.from) * scale + scale / 2, end = Math.min(start + scale, width);
+      int first = Bilinear.mix(a >>> 24, c >>> 24, part), second = Bilinear.mix(b >>> 24, d >>> 24, part);
+      for (int i = left == 0 ? 0 : Math.max(start, 0); i < end; i++) {
+        band[at + i] &= bilinear.between(first, second, i) << 24 | 0xFFFFFF;
+      }
     }
-  }
-
-  private byte[] alphaRow(int row, byte[] reused) {
-    byte[] bytes = atLeast(reused, x.side);
-    for (int i = 0, at = areaStart + row * areaWidth; i < x.side; i++) {
-      bytes[i] = (byte) (area[at + i] >> 24);
-    }
-    return bytes;
   }
 }

@@ -27,14 +27,23 @@ final class Bilinear {
     }
   }
 
+  /** The value, times 256, that lies {@code part} 256ths of the way from one sample to another. */
+  static int mix(int from, int to, int part) {
+    return (from << 8) + (to - from) * part;
+  }
+
+  /** An output column's sample, from the mixed values on its left and right. */
+  int between(int left, int right, int column) {
+    return mix(left, right, columns[column] & 255) + 32768 >> 16;
+  }
+
   /** The row that lies {@code part} 256ths of the way from {@code above} to {@code below}. */
   void row(byte[] above, byte[] below, int part, byte[] out) {
     for (int x = 0; x < inWidth; x++) {
-      blended[x] = (above[x] & 255) * (256 - part) + (below[x] & 255) * part;
+      blended[x] = mix(above[x] & 255, below[x] & 255, part);
     }
     for (int x = 0; x < outWidth; x++) {
-      int left = blended[columns[x] >> 8], right = blended[(columns[x] >> 8) + 1];
-      out[x] = (byte) ((left << 8) + (right - left) * (columns[x] & 255) + 32768 >> 16);
+      out[x] = (byte) between(blended[columns[x] >> 8], blended[(columns[x] >> 8) + 1], x);
     }
   }
 }

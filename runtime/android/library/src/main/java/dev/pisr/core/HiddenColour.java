@@ -1,5 +1,7 @@
 package dev.pisr.core;
 
+import java.util.Arrays;
+
 /** Colours transparent pixels like the visible ones nearby, so that outlines get no fringe. */
 final class HiddenColour {
   private static final int REACH = 5;
@@ -21,25 +23,36 @@ final class HiddenColour {
       totals = new long[stride * (height + 1)];
     }
     shown = Tiler.atLeast(shown, width * height);
-    java.util.Arrays.fill(totals, 0, stride, 0);
-    for (int y = 0, at = 0; y < height; y++) {
-      long row = 0;
-      totals[(y + 1) * stride] = 0;
-      for (int x = 0; x < width; x++, at++) {
-        int pixel = pixels[at];
-        shown[at] = (byte) (isShown(pixels, width, height, x, y) ? 1 : 0);
-        if (shown[at] == 1) {
-          row += 1L << 48 | (pixel & 0xFF0000L) << 16 | (pixel & 0xFF00L) << 8 | pixel & 0xFF;
-        }
-        totals[(y + 1) * stride + x + 1] = totals[y * stride + x + 1] + row;
-      }
+    Arrays.fill(totals, 0, stride, 0);
+    for (int y = 0; y < height; y++) {
+      total(pixels, width, height, y);
     }
-    for (int y = 0, at = 0; y < height; y++) {
-      for (int x = 0; x < width; x++, at++) {
-        if (shown[at] == 0) {
-          long sum = box(width, height, x, y, 1);
-          pixels[at] = pixels[at] & 0xFF000000 | mean(sum != 0 ? sum : box(width, height, x, y, REACH));
-        }
+    for (int y = 0; y < height; y++) {
+      colour(pixels, width, height, y);
+    }
+  }
+
+  private void total(int[] pixels, int width, int height, int y) {
+    long[] sums = totals;
+    int above = y * (width + 1) + 1, here = above + width + 1;
+    long row = sums[here - 1] = 0;
+    for (int x = 0, at = y * width; x < width; x++, at++) {
+      int pixel = pixels[at];
+      boolean visible = isShown(pixels, width, height, x, y);
+      shown[at] = (byte) (visible ? 1 : 0);
+      if (visible) {
+        row += 1L << 48 | (pixel & 0xFF0000L) << 16 | (pixel & 0xFF00L) << 8 | pixel & 0xFF;
+      }
+      sums[here + x] = sums[above + x] + row;
+    }
+  }
+
+  private void colour(int[] pixels, int width, int height, int y) {
+    for (int x = 0, at = y * width; x < width; x++, at++) {
+      if (shown[at] == 0) {
+        long far = box(width, height, x, y, REACH);
+        long near = far == 0 ? 0 : box(width, height, x, y, 1);
+        pixels[at] = pixels[at] & 0xFF000000 | mean(near != 0 ? near : far);
       }
     }
   }

@@ -1,0 +1,77 @@
+"""Upscale a list of files, and say what happened to each."""
+
+import sys
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from itertools import groupby
+
+from pisr.runtime.command import describe
+from pisr.runtime.errors import PisrError, needs_extra
+from pisr.runtime.media import formats
+from pisr.runtime.media.options import Options
+from pisr.runtime.media.plan import Pair, check_pair, file_ids
+from pisr.runtime.upscaler import Upscaler
+
+Outcome = tuple[bool, str]  # whether the file was written, and a line to print
+_SMALL_BYTES = 1_000_000
+
+
+def _upscale_file(
+    upscaler: Upscaler, options: Options, inputs: set[tuple[int, int]], pair: Pair
+) -> Outcome:
+    try:
+        check_pair(pair, inputs, options.force)
+        if formats.is_video(pair.source):
+            with needs_extra("video", f"reading {pair.source}"):
+                from pisr.runtime.media.video import upscale_video
+            notes = upscale_video(upscaler, *pair, options)
+        else:
+            from pisr.runtime.media.images import upscale_image
+
+            notes = upscale_image(upscaler, *pair, options)
+    except (PisrError, OSError, MemoryError) as error:
+        where = f"{pair.source}: " if isinstance(error, MemoryError) else ""
+        return False, f"pisr-upscale: {where}{describe(error)}"
+    return True, f"{pair.target}" + (f" ({'; '.join(notes)})" if notes else "")
+
+
+def _is_small_image(pair: Pair) -> bool:
+    try:
+        return not formats.is_video(pair.source) and pair.source.stat().st_size < _SMALL_BYTES
+    except OSError:
+        return False
+
+
+def _outcomes(
+    upscaler: Upscaler, pairs: Sequence[Pair], options: Options
+) -> Generator[Outcome, None, None]:
+    """In order. Small images go side by side, since decoding and encoding use one core each."""
+    upscale = partial(_upscale_file, upscaler, options, file_ids(pairs))
+    with ThreadPoolExecutor(upscaler.threads) as pool:
+        for small, group in groupby(pairs, _is_small_image):
+            yield from (pool.map if small and len(pairs) > 1 else map)(upscale, group)
+
+
+def upscale_files(upscaler: Upscaler, pairs: Sequence[Pair], options: Options) -> int:
+    """Returns how many failed."""
+    outcomes, failures = _outcomes(upscaler, pairs, options), 0
+    if len(pairs) == 1:  # no progress bar, whose import takes longer than a small picture
+        ((written, line),) = outcomes
+        print(line, file=sys.stdout if written else sys.stderr)
+        return int(not written)
+
+    from tqdm import tqdm
+
+    with closing(outcomes):  # Ctrl-C must cancel the files that have not started
+        for written, line in tqdm(
+            outcomes, total=len(pairs), unit="file", leave=False, disable=None
+        ):
+            failures += not written
+            tqdm.write(line, sys.stdout if written else sys.stderr)
+    print(
+        f"{len(pairs) - failures} written, {failures} failed",
+        file=sys.stderr if failures else sys.stdout,
+    )
+    return failures
