@@ -135,8 +135,9 @@ class Upscaler:
         # Measured, roughly: XNNPACK keeps a pointer for every tap of every layer at every pixel.
         network_bytes = 40 + 64 * self._margin if is_tflite(self._content) else 1000
         pixel_bytes = network_bytes + 3 * image[0, 0].nbytes * self.scale**2
-        pixels = min(_TILE_PIXELS, _WORKING_BYTES // (pixel_bytes * self.threads))
         height, width = image.shape[:2]
+        pixels = min(_TILE_PIXELS, _WORKING_BYTES // (pixel_bytes * self.threads))
+        pixels //= 1 + self._margin // min(height, width)  # a thin strip is mostly padding
         return tiling.window_size(
             height, width, self._margin, self._tile_pixels or pixels, self.threads
         )
