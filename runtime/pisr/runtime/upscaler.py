@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from math import ceil
 
@@ -170,12 +170,18 @@ class Upscaler:
         def work() -> None:
             with self._worker() as worker:
                 for job in waiting:
-                    job(worker)
+                    try:
+                        job(worker)
+                    except RuntimeError as error:  # LiteRT's one way to fail on a checked file
+                        raise MemoryError(f"LiteRT cannot allocate a tile: {error}") from error
 
         if self._pool_owner != os.getpid():  # a fork copies the pool but not its threads
             self._pool, self._pool_owner = ThreadPoolExecutor(self.threads), os.getpid()
-        helpers = [self._pool.submit(work) for _ in range(min(self.threads, len(jobs)) - 1)]
+        helpers = []
         try:
+            for _ in range(min(self.threads, len(jobs)) - 1):
+                with suppress(RuntimeError):  # no thread can start, so this one does it all
+                    helpers.append(self._pool.submit(work))
             work()
         finally:
             jobs.clear()  # after Ctrl-C, the helpers stop at their next tile

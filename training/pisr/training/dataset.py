@@ -52,7 +52,11 @@ class Dataset:
         self._file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115
         for plane in self._planes(training):
             self._places.append((self._file.tell(), len(plane), plane.shape[1]))
-            self._file.write(plane.data)
+            try:
+                self._file.write(plane.data)
+                self._file.flush()
+            except OSError as error:  # the file has no name of its own
+                raise OSError(error.errno, error.strerror, str(scratch)) from error
             self.fingerprint = zlib.crc32(plane.data, self.fingerprint)
         if not self._places:
             raise PisrError(
