@@ -2,7 +2,6 @@ import json
 import shutil
 from html.parser import HTMLParser
 
-import numpy as np
 import pytest
 from skimage.metrics import structural_similarity
 from support import noise, photo, shared, spoilt, without
@@ -184,19 +183,19 @@ def test_a_host_without_qemu_is_told_what_to_install(monkeypatch, fails):
 def test_arm_gives_the_hosts_picture_and_repeatable_counts(bench, pictures, tmp_path):
     (folder := tmp_path / "one").mkdir()
     shutil.copy(pictures / "astronaut.png", folder)
-    rows = bench(
-        "--device", "arm", "--data", folder, "--size", "64x36", "64x36", "--max-instructions", 1e9
-    )
+    arguments = "--device", "arm", "--data", folder, "--size", "96x54", "--max-instructions", 1e9
+    rows, again = bench(*arguments), bench(*arguments, "--cpu", "a55")
     counts = {}
-    for (_, variant, core), row in rows.items():
+    for key, row in rows.items():
+        _, variant, core = key
         if core != "cpu":
             assert row["quality"]["one"]["host_difference_levels"] <= ("onnx" in variant) * 2
-            first, second = row["costs"]
-            assert first["median_ms"] is None
+            (cost,), (repeated,) = row["costs"], again.get(key, row)["costs"]
+            assert cost["median_ms"] is None
             for name in ("model_instructions", "instructions"):
-                assert first[name] == pytest.approx(second[name], rel=1e-3)
-            counts[variant, core] = first["model_instructions"]
+                assert cost[name] == pytest.approx(repeated[name], rel=1e-3)
+            counts[variant, core] = cost["model_instructions"]
     assert len(counts) == 9
     # The A53 has no dot-product instructions.
     assert counts["tflite-int8", "cortex-a53"] > 2 * counts["tflite-int8", "cortex-a76"]
-    assert np.min(list(counts.values())) > 64 * 36 * 500
+    assert min(counts.values()) > 96 * 54 * 500

@@ -49,7 +49,7 @@ def test_a_strangers_network_converts_offline_and_untouched(tmp_path, monkeypatc
     assert main([source.name, *ROUTE, "--calibrate", str(shared("data/valid/DIV2K"))]) == 0
     assert (set(tmp_path.iterdir()), source.read_bytes()) == ({source, target, hooks}, content)
     upscale, picture = Upscaler(target), generated.chart()[:90, :300]
-    assert (upscale.scale, upscale.info.receptive_field) == (3, 11)
+    assert (upscale.scale, upscale.info.receptive_field) == (3, 15)
     assert psnr(upscale(picture), open_session(content, source).run(picture)) > 30
     assert bench(["--model", str(target), "--runs", "1"]) == 0
 

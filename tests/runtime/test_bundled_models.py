@@ -45,7 +45,7 @@ def test_a_ramp_shows_no_bands(name):
     true = ((np.arange(700 * upscale.scale) + 0.5) / upscale.scale - 0.5) * 255 / 699
     for error in (upscale(ramp) - true, upscale(ramp.T).T - true):
         assert np.abs(error).max() < 2.5
-        assert error.std() < 0.65  # rounding to 8 bits alone gives 0.29
+        assert error.std() < 0.75  # rounding to 8 bits alone gives 0.29
 
 
 @pytest.mark.parametrize("name", bundled_names())

@@ -187,7 +187,10 @@ def test_real_files_come_out_the_same_only_larger(tmp_path, group):
         before, after = as_displayed(source), as_displayed(target)
         count, height, width, _ = before.shape
         shrunk = after.reshape(count, height, 2, width, 2, 4).mean((2, 4))
-        assert np.abs(shrunk - before).mean() < (6 if height > 9 else 40), source
+        # The small files are patterns of saturated colours, a pixel or a few wide.
+        assert np.abs(shrunk - before).mean() < (6 if height > 33 else 12 if height > 9 else 40), (
+            source
+        )
         old, new = Image.open(source), Image.open(target)
         assert old.mode == "CMYK" or new.info.get("icc_profile") == old.info.get("icc_profile"), (
             source

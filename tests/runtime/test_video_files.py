@@ -54,6 +54,12 @@ def copied_packets(path):
         return sorted((p.stream.index, p.pts * p.time_base, bytes(p)) for p in found)
 
 
+def hdr_figures(frame):
+    display, light = map(frame.side_data.get, ("MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL"))
+    ratios = np.frombuffer(bytes(display)[:80] if display else b"", np.int32).reshape(-1, 2)
+    return [*ratios[:, 0] / ratios[:, 1], *np.frombuffer(bytes(light or b""), np.uint32)]
+
+
 def upscaled(source, target, *options):
     assert main([str(source), "-o", str(target), *options]) == 0
     return target
@@ -154,10 +160,7 @@ def test_real_videos_keep_their_timing_and_tags(tmp_path, name):
             )
             assert after.colorspace == (6 if before.colorspace == 2 else before.colorspace)
             assert before.color_trc in (2, after.color_trc)
-            for kind in ("MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL"):
-                assert (kind in {s.type.name for s in after.side_data}) == (
-                    kind in {s.type.name for s in before.side_data}
-                )
+            assert hdr_figures(after) == pytest.approx(hdr_figures(before), abs=1e-4)
 
 
 def test_an_mp4_that_lacks_only_its_last_bytes_is_refused(tmp_path, fails):

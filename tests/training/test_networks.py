@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from torch import distributions
 
 from pisr.runtime import PisrError
-from pisr.training.int8 import Int8Student, round_keeping_sums
+from pisr.training.int8 import Int8Student, whole_kernels
 from pisr.training.objective import Objective
 from pisr.training.recipe import Network, make_recipe, read_settings, recipe_names
 from pisr.training.soap import Soap
@@ -65,7 +65,7 @@ def test_calibrated_int8_follows_float_and_can_be_trained(family):
 
 def test_rounding_keeps_each_kernels_sum():
     kernels = torch.randn(500, 3, 3, dtype=torch.float64) * 40
-    rounded = round_keeping_sums(kernels)
+    rounded = whole_kernels(kernels)
     assert torch.equal(rounded.sum((1, 2)), kernels.sum((1, 2)).round())
     assert torch.equal(rounded, rounded.round()) and (rounded - kernels).abs().max() < 1
 

@@ -1,5 +1,6 @@
 """Patches that show an int8 converter the values that it must cover."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +17,9 @@ def calibration_patches(
     folder: Path | None, height: int, width: int, channels: int
 ) -> list[Pixels]:
     """(height, width, channels) crops of the pictures in `folder`, or of generated ones."""
+    pictures: Iterator[Pixels]
     if folder is None:
-        count, pictures = 1, iter([generated.chart()])
+        count, pictures = 6, (generated.picture(index, 192, seed=0) for index in range(6))
     else:
         paths = folders.find_pictures(folder)
         paths = paths[:: len(paths) // (_MAX_PICTURES + 1) + 1]

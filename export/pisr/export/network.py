@@ -10,7 +10,7 @@ from torch import Tensor
 from pisr.runtime.catalog import InputKind
 from pisr.runtime.colour import LUMA_WEIGHTS
 from pisr.runtime.metadata import ModelInfo
-from pisr.training.int8 import round_keeping_sums
+from pisr.training.int8 import whole_kernels
 from pisr.training.students import LEVEL, Layer, Student, extend, margin_of
 
 Precision = Literal["int8", "float16", "float32"]
@@ -54,8 +54,8 @@ def _with_rgb_weights(layer: Layer, weight: Tensor) -> Layer:
     """
     if layer.weight_step is not None:
         step = layer.weight_step.view(-1, 1, 1, 1)
-        grey = round_keeping_sums(weight.sum(1, keepdim=True) / step)
-        red, _, blue = round_keeping_sums(weight / step).split(1, 1)
+        grey = whole_kernels(weight.sum(1, keepdim=True) / step)
+        red, _, blue = whole_kernels(weight / step).split(1, 1)
         weight = torch.cat([red, grey - red - blue, blue], 1) * step
     return replace(layer, weight=weight)
 

@@ -13,9 +13,11 @@ import onnx
 from ai_edge_litert import schema_py_generated as schema
 
 from pisr.export.calibration import calibration_patches
+from pisr.export.onnx_weights import prepare_for_int8
 from pisr.export.sealing import finish
 from pisr.export.verification import INT8_RMS_LEVELS, verify
 from pisr.runtime import catalog, metadata
+from pisr.runtime.arrays import Pixels
 from pisr.runtime.atomic import write_atomically
 from pisr.runtime.backends import OnnxSession, blaming, open_session
 from pisr.runtime.errors import PisrError, needs_extra
@@ -47,15 +49,17 @@ def _probe(session: OnnxSession, height: int, width: int) -> metadata.ModelInfo:
         for level in (0, 255):
             picture[height // 2, width // 2] = level
             session.run(picture)
-            outputs.append(session.unrounded())
-        moved = np.argwhere(np.abs(outputs[0] - outputs[1]).max(2) > 1e-5) // scale
+            outputs.append(session.outputs[0][0])
+        moved = np.argwhere(np.abs(outputs[0] - outputs[1]).max(0) > 1e-5) // scale
         reach = max(reach, int(np.abs(moved - (height // 2, width // 2)).max(initial=0)))
     return metadata.ModelInfo(scale, "rgb" if session.channels == 3 else "luma", 2 * reach + 1)
 
 
-def _fixed_and_clipped(content: bytes, height: int, width: int) -> bytes:
-    """The model at one size, with its output held to 0 to 1 so that 8 bits span exactly that."""
-    model = onnx.load_from_string(content)
+def _prepared(content: bytes, patches: list[Pixels], precision: str) -> bytes:
+    """The model at the patches' size, with its output held to 0 to 1 so that 8 bits span that."""
+    model, (height, width, _) = onnx.load_from_string(content), patches[0].shape
+    if precision == "int8":
+        prepare_for_int8(model, patches)
     graph, stored = model.graph, {constant.name for constant in model.graph.initializer}
     dims = next(i for i in graph.input if i.name not in stored).type.tensor_type.shape.dim
     dims[0].dim_value, dims[2].dim_value, dims[3].dim_value = 1, height, width
@@ -132,10 +136,10 @@ def convert(
         height, width = session.fixed_size or (size or DEFAULT_SIZE)[::-1]
         if size not in (None, (width, height)):
             raise PisrError(f"{source} takes only {width}x{height}; leave out --size")
+        patches = calibration_patches(calibrate, height, width, session.channels)
         with blaming(source):
             info = info or _probe(session, height, width)
-            (folder / "model.onnx").write_bytes(_fixed_and_clipped(content, height, width))
-        patches = calibration_patches(calibrate, height, width, session.channels)
+            (folder / "model.onnx").write_bytes(_prepared(content, patches, precision))
         # Black and white are always among them, so that no pixel value is clipped.
         ramp = np.linspace(0, 255, width).round().astype(np.uint8)[:, None]
         np.save(folder / "patches.npy", [*patches, np.broadcast_to(ramp, patches[0].shape)])

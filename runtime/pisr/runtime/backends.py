@@ -153,15 +153,10 @@ class OnnxSession(Session):
         _fill(self._tensor, batch)
 
     def invoke(self) -> None:
-        self._outputs = self._session.run(None, {self._input.name: self._tensor})
+        self.outputs: list[Array] = self._session.run(None, {self._input.name: self._tensor})
 
     def result(self) -> Pixels:
-        return self._as_pixels(self._outputs[0])
-
-    def unrounded(self) -> Array:
-        """The output of a model that takes planar floats, as (H, W, C) from 0 to 1."""
-        picture: Array = self._outputs[0][0].transpose(1, 2, 0)
-        return picture
+        return self._as_pixels(self.outputs[0])
 
     def describe(self) -> str:
         return "ONNX Runtime " + str(self._session.get_providers()[0]).removesuffix(

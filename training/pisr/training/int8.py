@@ -5,24 +5,20 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
+from pisr.training.rounding import round_keeping_sums
 from pisr.training.students import LEVEL, Layer, Student, cancelling_bias, zero_sum
 
 _CLIPPED_SHARE = 2e-5  # of a channel's calibration values may lie above its range
 
 
-def round_keeping_sums(kernels: Tensor) -> Tensor:
-    """Round (..., k, k) to whole numbers so that each kernel's sum is rounded too."""
-    values = kernels.flatten(-2)
-    floors = values.floor()
-    owed = values.sum(-1, keepdim=True).round() - floors.sum(-1, keepdim=True)
-    ranks = (floors - values).argsort(dim=-1, stable=True).argsort(dim=-1)
-    return (floors + (ranks < owed)).view_as(kernels)
+def whole_kernels(kernels: Tensor) -> Tensor:
+    return torch.from_numpy(round_keeping_sums(kernels.numpy(force=True))).to(kernels)
 
 
 def _rounded(value: Tensor, step: Tensor, keep_sums: bool = False) -> Tensor:
     """`value` on the grid of `step`, with the gradient of `value`."""
     with torch.no_grad():
-        whole = round_keeping_sums(value / step) if keep_sums else (value / step).round()
+        whole = whole_kernels(value / step) if keep_sums else (value / step).round()
     return whole * step + (value - value.detach())
 
 
