@@ -1,6 +1,7 @@
 """pisr-upscale."""
 
 import argparse
+import gc
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -67,11 +68,14 @@ def _upscale(arguments: argparse.Namespace) -> int:
     if not arguments.inputs:
         raise PisrError("no input; name an image, a video or a folder, or see --help")
 
+    gc.disable()  # searching what the imports made, now and at exit, is a tenth of a small job
     import cv2
 
     from pisr.runtime.media.batch import upscale_files
     from pisr.runtime.upscaler import Upscaler
 
+    gc.freeze()
+    gc.enable()
     cv2.setNumThreads(1)  # the tiles already share out the cores
     model = arguments.model or f"small-x{arguments.scale or 2}"
     with _stderr_hushed():  # LiteRT announces its delegate, and has no switch for that

@@ -5,7 +5,7 @@ from math import ceil
 from typing import NamedTuple
 
 Area = tuple[slice, slice]
-_MIN_SHARED_PIXELS = 4096  # less than this is not worth a thread
+_MIN_SHARED_PIXELS = 16_384  # less than this is not worth a thread
 
 
 class Tile(NamedTuple):
