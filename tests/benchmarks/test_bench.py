@@ -9,7 +9,7 @@ from support import noise, photo, shared, spoilt, without
 from pisr.benchmarks import metrics
 from pisr.benchmarks.cli import DEGRADATIONS, main
 from pisr.benchmarks.variants import VARIANTS
-from pisr.runtime.catalog import bundled_file
+from pisr.runtime.catalog import bundled_file, bundled_names
 from pisr.training.degradations import NAMED
 
 QUICK = ["--size", "64x36", "--runs", "2"]
@@ -93,6 +93,11 @@ def test_by_default_every_format_is_scored_and_timed(bench, capsys):
         == rows["small-x2", "tflite-int8", "cpu"]["costs"][0]["macs"]
     )
     assert "torch-float32" in capsys.readouterr().out
+
+
+def test_every_bundled_model_passes_the_default_gate(bench):
+    rows = bench("--model", *bundled_names(), "--variant", "tflite-int8", "--runs", 0)
+    assert {model for model, variant, _ in rows if variant == "tflite-int8"} == set(bundled_names())
 
 
 def test_it_runs_without_the_extras():

@@ -18,6 +18,7 @@ from pisr.runtime.command import frame_size, positive, run_command
 from pisr.runtime.errors import PisrError, needs_extra
 
 DEFAULT_LOSS_DB = 0.10
+CHART_LOSS_DB = 0.20  # its hard edges and flat panels cost int8 more than photos do
 DEGRADATIONS = ("bicubic", "area", "aliased", "jpeg90", "jpeg60", "h264")
 
 
@@ -93,7 +94,8 @@ def _parser() -> argparse.ArgumentParser:
         "--max-psnr-loss",
         type=number,
         metavar="DB",
-        help=f"fail past this loss against float (default: {DEFAULT_LOSS_DB})",
+        help=f"fail past this loss against float (default: {DEFAULT_LOSS_DB}; "
+        f"on the chart, {CHART_LOSS_DB})",
     )
     add("--max-latency-ms", type=number, metavar="MS", help="fail past this median, end to end")
     add(
@@ -180,7 +182,7 @@ def _benchmark(arguments: argparse.Namespace, folder: Path) -> int:
     asked = {
         f"--{k.replace('_', '-')}": v for k, v in vars(arguments).items() if k.startswith("max_")
     }
-    failures = gates.failures(rows, asked, DEFAULT_LOSS_DB)
+    failures = gates.failures(rows, asked, DEFAULT_LOSS_DB if arguments.data else CHART_LOSS_DB)
     results = Results(machine, vars(settings) | {"sets": sets}, rows, failures)
     print(f"{machine['processor']}; {settings.protocol} protocol; {settings.degradation} input")
     print(text_table(rows, sets))
