@@ -17,7 +17,7 @@ def main(precision: str) -> None:
     # onnx2tf downloads sample pictures unless it finds this file.
     samples = np.random.default_rng(0).random((20, 128, 128, 3), np.float32)
     np.save("calibration_image_sample_data_20x128x128x3_float32.npy", samples)
-    # Its strict mode guesses layouts by trial, and guesses wrong; the result is verified anyway.
+    # Its strict mode runs trial inferences, and the caller verifies the result anyway.
     model = onnx2tf.convert(
         "model.onnx", disable_strict_mode=True, disable_model_save=True, non_verbose=True
     )

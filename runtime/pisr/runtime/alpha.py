@@ -43,10 +43,8 @@ def _fill(colour: Array, shown: Array, scratch: Scratch) -> None:
     counts = total(shown, -1, far, scratch("count", shown.shape))
     places = np.flatnonzero(counts > shown * np.uint8(255))
     sums = scratch("sums", colour.shape, sum_type)
-    far_counts, far_sums = (
-        counts.take(places),
-        total(colour, depth, far, sums).reshape(-1, 3).take(places, 0),
-    )
+    far_counts = counts.take(places)
+    far_sums = total(colour, depth, far, sums).reshape(-1, 3).take(places, 0)
     near_counts = total(shown, -1, near, counts).take(places)
     near_sums = total(colour, depth, near, sums).reshape(-1, 3).take(places, 0)
     adjacent = near_counts > 0

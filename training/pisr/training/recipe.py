@@ -41,9 +41,8 @@ class Network(_Settings):
 
 class Data(_Settings):
     degradation: Literal["bicubic", "mixed"] = "mixed"
-    patch_size: int = Field(
-        default=32, ge=4, le=512
-    )  # low-resolution pixels a side, less the context
+    # Low-resolution pixels a side, less the context.
+    patch_size: int = Field(default=32, ge=4, le=512)
     batch_size: int = Field(default=16, ge=1, le=4096)
     generated_share: Share = 0.04
     inverted_share: Share = 0.25

@@ -13,7 +13,15 @@ import pyvips
 
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.errors import PisrError, first_line, needs_extra
-from pisr.runtime.media.picture import COMMENT, ICC, Picture, frames_of, on_white, to_8_bits
+from pisr.runtime.media.picture import (
+    COMMENT,
+    ICC,
+    PILLOW_NAMES,
+    Picture,
+    frames_of,
+    on_white,
+    to_8_bits,
+)
 
 # Called with (width, height, frames) before anything is decoded; it may raise.
 SizeCheck = Callable[[int, int, int], None]
@@ -155,8 +163,7 @@ def _read_heic(data: bytes, kind: str, check: SizeCheck) -> Picture:
 
 def _fields(info: dict[Any, Any]) -> dict[str, tuple[int, Any]]:
     """Pillow's metadata by libvips's names."""
-    names = {"icc_profile": ICC, "exif": "exif-data", "xmp": "xmp-data"}
-    blobs = {name: info[key] for key, name in names.items() if info.get(key)}
+    blobs = {name: info[key] for key, name in PILLOW_NAMES.items() if info.get(key)}
     if "xmp-data" in blobs:
         blobs["xmp-data"] = _upright_xmp(blobs["xmp-data"])
     return {name: (pyvips.GValue.blob_type, blob) for name, blob in blobs.items()}

@@ -12,7 +12,15 @@ import pyvips
 from pisr.runtime.atomic import write_atomically
 from pisr.runtime.errors import PisrError, first_line
 from pisr.runtime.media.formats import WRITABLE, ImageFormat
-from pisr.runtime.media.picture import COMMENT, ICC, Picture, frames_of, on_white, to_8_bits
+from pisr.runtime.media.picture import (
+    COMMENT,
+    ICC,
+    PILLOW_NAMES,
+    Picture,
+    frames_of,
+    on_white,
+    to_8_bits,
+)
 
 DEFAULT_QUALITY = 95
 
@@ -63,9 +71,8 @@ def _encode_with_pillow(picture: Picture, kind: ImageFormat, quality: int | None
     from PIL import ExifTags, Image
 
     first, *rest = (Image.fromarray(f[..., 0] if f.shape[2] == 1 else f) for f in picture.frames)
-    names = {"icc_profile": ICC, "exif": "exif-data", "xmp": "xmp-data"}
     options = {
-        key: picture.fields[name][1] for key, name in names.items() if name in picture.fields
+        key: picture.fields[name][1] for key, name in PILLOW_NAMES.items() if name in picture.fields
     }
     if "exif" in options:
         exif = Image.Exif()

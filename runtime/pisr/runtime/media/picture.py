@@ -9,6 +9,8 @@ import pyvips
 from pisr.runtime.arrays import Array
 
 ICC, COMMENT = "icc-profile-data", "png-comment-0-Comment"
+# Pillow's name for each block of metadata, and libvips's.
+PILLOW_NAMES = {"icc_profile": ICC, "exif": "exif-data", "xmp": "xmp-data"}
 # The cache would keep every picture of a batch in memory.
 pyvips.cache_set_max(0)
 
