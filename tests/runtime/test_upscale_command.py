@@ -3,6 +3,7 @@ import resource
 import signal
 import struct
 import subprocess
+import threading
 import time
 import zlib
 from pathlib import Path
@@ -97,6 +98,22 @@ def test_a_huge_picture_is_refused_from_its_header(fails):
     assert "10000 megapixels, over the limit of 1000; raise it with --max-megapixels" in fails(
         main, "bomb.png"
     )
+
+
+def test_huge_pictures_in_small_files_take_turns(monkeypatch):
+    names, threads = ["a.png", "huge1.png", "huge2.png", "z.png"], {}
+    make("a.png", "z.png")
+    for name in names[1:3]:
+        Image.new("L", (600, 600)).save(name)
+
+    def write_image(path, *arguments):
+        threads[path.name] = threading.current_thread()
+        return []
+
+    monkeypatch.setattr("pisr.runtime.media.batch._SMALL_MEGAPIXELS", 1)
+    monkeypatch.setattr("pisr.runtime.media.images.write_image", write_image)
+    assert main([*names, "-o", "out", "--threads", "4"]) == 0
+    assert [threads[name] is threading.main_thread() for name in names] == [0, 1, 1, 0]
 
 
 def test_bad_requests_are_explained(fails):

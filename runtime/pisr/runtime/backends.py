@@ -8,12 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from pisr.runtime.arrays import Array, Pixels, Scratch
 from pisr.runtime.errors import PisrError, first_line, needs_extra
 
 SIZES_KEPT = 2
+_VNNI = 23, 28  # OpenCV's numbers for AVX-512 VNNI and AVX-VNNI
 
 
 def _fill(tensor: Array, batch: Pixels) -> None:
@@ -138,8 +140,10 @@ class OnnxSession(Session):
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = threads, 4
-        # Without VNNI, x86's fast int8 kernels overflow on full-range weights.
-        options.add_session_config_entry("session.x64quantprecision", "1")
+        # Without VNNI, x86's fast int8 kernels overflow on full-range weights. The exact ones take
+        # twice as long, and ONNX Runtime would use them with VNNI too.
+        if not any(map(cv2.checkHardwareSupport, _VNNI)):
+            options.add_session_config_entry("session.x64quantprecision", "1")
         self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
         (self._input,) = self._session.get_inputs()
         element = self._input.type.removeprefix("tensor(").removesuffix(")")

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
@@ -15,11 +16,11 @@ from pisr.runtime.media.plan import Pair, check_pair, file_ids
 from pisr.runtime.upscaler import Upscaler
 
 Outcome = tuple[bool, str]  # whether the file was written, and a line to print
-_SMALL_BYTES = 1_000_000
+_SMALL_BYTES, _SMALL_MEGAPIXELS = 1_000_000, 50  # of the input, and of the output
 
 
 def _upscale_file(
-    upscaler: Upscaler, options: Options, inputs: set[tuple[int, int]], pair: Pair
+    upscaler: Upscaler, inputs: set[tuple[int, int]], options: Options, pair: Pair
 ) -> Outcome:
     try:
         check_pair(pair, inputs, options.force)
@@ -48,10 +49,21 @@ def _outcomes(
     upscaler: Upscaler, pairs: Sequence[Pair], options: Options
 ) -> Generator[Outcome, None, None]:
     """In order. Small images go side by side, since decoding and encoding use one core each."""
-    upscale = partial(_upscale_file, upscaler, options, file_ids(pairs))
-    with ThreadPoolExecutor(upscaler.threads) as pool:
-        for small, group in groupby(pairs, _is_small_image):
-            yield from (pool.map if small and len(pairs) > 1 else map)(upscale, group)
+    upscale = partial(_upscale_file, upscaler, file_ids(pairs))
+    # A few bytes can hold a huge picture. The lower limit refuses it, and it then runs alone.
+    modest = replace(options, max_megapixels=min(options.max_megapixels, _SMALL_MEGAPIXELS))
+    pool = ThreadPoolExecutor(upscaler.threads)
+    try:
+        for small, members in groupby(pairs, _is_small_image):
+            group = list(members)
+            if not small or len(group) == 1:
+                yield from map(partial(upscale, options), group)
+                continue
+            tries = pool.map(partial(upscale, modest), group)
+            for pair, (written, line) in zip(group, tries, strict=True):
+                yield (written, line) if written else upscale(options, pair)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def upscale_files(upscaler: Upscaler, pairs: Sequence[Pair], options: Options) -> int:
