@@ -10,7 +10,7 @@ from pisr.training.int8 import Int8Student, whole_kernels
 from pisr.training.objective import Objective
 from pisr.training.recipe import Network, make_recipe, read_settings, recipe_names
 from pisr.training.soap import Soap
-from pisr.training.students import Fsrcnn, Plain, make_student
+from pisr.training.students import LEVEL, Fsrcnn, Layer, Plain, make_student
 from pisr.training.teachers import Estimator, paper_encoder
 from pisr.training.warm_start import warm_start
 
@@ -32,6 +32,33 @@ def test_fsrcnns_rewritten_tail_equals_its_transposed_convolution(scale):
     tail = student.layers()[-1]
     rewritten = F.pixel_shuffle(tail(F.pad(features, [tail.size // 2] * 4)), scale)
     torch.testing.assert_close(rewritten, student.tail(features))
+
+
+@pytest.mark.parametrize("scale", [2, 3, 4])
+def test_an_untrained_fsrcnn_interpolates(scale):
+    x = F.interpolate(torch.rand(1, 1, 6, 6), scale_factor=3, mode="bilinear")
+    bilinear = F.interpolate(x, scale_factor=scale, mode="bilinear")
+    nearest = F.interpolate(x, scale_factor=scale)
+    assert (Fsrcnn(scale).upscale(x) - bilinear).abs().mean() < (
+        nearest - bilinear
+    ).abs().mean() / 2
+
+
+def test_a_layers_activations_are_pytorchs_own():
+    weight, bias, slope = torch.randn(5, 3, 2, 2) / 2, torch.randn(5) / 4, torch.randn(5)
+    x = torch.rand(2, 3, 6, 7, requires_grad=True)
+    plain = F.conv2d(x, weight, bias)
+    cases = [(Layer(weight, bias, slope=slope), F.prelu(plain, slope))]
+    for zero in (-128, 0, 127):
+        expected = torch.fake_quantize_per_tensor_affine(plain, LEVEL, zero, -128, 127)
+        cases.append((Layer(weight, bias, weight_step=slope, zero_point=zero), expected))
+    for layer, expected in cases:
+        torch.testing.assert_close(layer(x), expected)
+
+
+def test_each_layer_may_have_its_own_width():
+    layers = Plain(Network(kernels=(2, 2, 2, 2), channels=(8, 32, 4)), 3).layers()
+    assert [tuple(layer.weight.shape[:2]) for layer in layers] == [(8, 1), (32, 8), (4, 32), (9, 4)]
 
 
 def test_the_papers_networks_have_the_papers_sizes():

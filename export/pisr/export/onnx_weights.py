@@ -9,7 +9,7 @@ from onnx import helper, numpy_helper
 
 from pisr.runtime.arrays import Array, Pixels
 from pisr.runtime.backends import OnnxSession
-from pisr.training.rounding import round_keeping_sums
+from pisr.training.rounding import channel_ranges, round_keeping_sums
 
 Link = tuple[onnx.NodeProto, str, onnx.NodeProto]  # a Conv, its activation's output, the next Conv
 
@@ -63,8 +63,7 @@ def _equalise(model: onnx.ModelProto, patches: Sequence[Pixels]) -> None:
         constants[name].CopyFrom(numpy_helper.from_array(scaled, name))
 
     for (first, _, second), ranges in zip(links, zip(*seen, strict=True), strict=True):
-        peaks = np.max(ranges, 0)
-        peaks = np.maximum(peaks, max(peaks.max() / 20, 1e-6))
+        peaks = channel_ranges(np.max(ranges, 0))
         for name in first.input[1:]:
             rescale(name, 1 / peaks, 0)
         rescale(second.input[1], peaks, 1)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from pisr.training.rounding import round_keeping_sums
+from pisr.training.rounding import channel_ranges, round_keeping_sums
 from pisr.training.students import LEVEL, Layer, Student, cancelling_bias, zero_sum
 
 _CLIPPED_SHARE = 2e-5  # of a channel's calibration values may lie above its range
@@ -54,7 +54,7 @@ class Int8Student(Student):
             features = [Layer(weight, bias, relu=True)(batch) for batch in features]
             values = torch.cat([batch.transpose(0, 1).flatten(1) for batch in features], 1)
             peaks = values.topk(1 + int(values.shape[1] * _CLIPPED_SHARE)).values[:, -1]
-            peaks = peaks.clamp(min=max(float(peaks.max()) / 20, 1e-6))
+            peaks = torch.from_numpy(channel_ranges(peaks.numpy(force=True))).to(peaks)
             weight /= peaks.view(-1, 1, 1, 1)
             bias /= peaks
             self.weights[index + 1].mul_(peaks.view(1, -1, 1, 1))

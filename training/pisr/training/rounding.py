@@ -1,12 +1,18 @@
-"""Round kernels to integers without changing what they do to a flat picture."""
+"""What int8 conversion needs whether the weights are PyTorch's or ONNX's."""
 
 import numpy as np
 
 from pisr.runtime.arrays import Array
 
 
+def channel_ranges(peaks: Array) -> Array:
+    """What to divide a layer's channels by. One that calibration barely stirred keeps some room."""
+    ranges: Array = np.maximum(peaks, max(float(peaks.max()) / 20, 1e-6))
+    return ranges
+
+
 def round_keeping_sums(kernels: Array) -> Array:
-    """Round (..., k, k) to whole numbers so that each kernel's sum is rounded too."""
+    """Round (..., k, k) so that each kernel's sum, its answer to a flat picture, is rounded too."""
     values = kernels.reshape(*kernels.shape[:-2], -1)
     floors = np.floor(values)
     owed = np.rint(values.sum(-1, keepdims=True)) - floors.sum(-1, keepdims=True)

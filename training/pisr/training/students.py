@@ -32,10 +32,19 @@ class Layer:
     def __call__(self, x: Tensor) -> Tensor:
         x = F.conv2d(x, self.weight.to(x.dtype), self.bias.to(x.dtype))
         if self.weight_step is not None:  # with a zero point of -128, saturation is the ReLU
-            return torch.fake_quantize_per_tensor_affine(x, LEVEL, self.zero_point, -128, 127)
+            x = F.hardtanh(x, (-128 - self.zero_point) * LEVEL, (127 - self.zero_point) * LEVEL)
+            x.detach().mul_(255).round_().mul_(LEVEL)  # unseen by the gradient
+            return x
         if self.slope is not None:
-            return F.prelu(x, self.slope.to(x.dtype))
+            return _prelu(x, self.slope.to(x.dtype))
         return x.relu_() if self.relu else x
+
+
+def _prelu(x: Tensor, slope: Tensor) -> Tensor:
+    """A row at a time: pixel by pixel, PyTorch takes three times as long on channels-last."""
+    pixels = x.permute(0, 2, 3, 1)
+    rows = pixels.flatten(2).flatten(0, 1)
+    return F.prelu(rows, slope.repeat(x.shape[3])).view(pixels.shape).permute(0, 3, 1, 2)
 
 
 def margin_of(layers: Sequence[Layer]) -> int:
@@ -107,7 +116,7 @@ class Plain(Student):
 
     def __init__(self, network: Network, scale: int, residual: bool = True) -> None:
         super().__init__(scale, residual)
-        widths = [1, *[network.channels] * (len(network.kernels) - 1), scale**2]
+        widths = [1, *network.widths, scale**2]
         convs = [
             nn.Conv2d(inputs, outputs, size)
             for (inputs, outputs), size in zip(pairwise(widths), network.kernels, strict=True)
@@ -121,7 +130,7 @@ class Plain(Student):
             self.tail.weight *= 0.05
             for conv, centre in zip(convs[1:-1], _centres(network.kernels[1:-1]), strict=True):
                 conv.weight *= 0.25
-                conv.weight[:, :, centre, centre] += torch.eye(network.channels)
+                conv.weight[:, :, centre, centre] += torch.eye(conv.out_channels, conv.in_channels)
 
     def _convs(self) -> Iterator[tuple[Tensor, Tensor]]:
         for conv in (self.head, *self.body, self.tail):
@@ -155,6 +164,27 @@ class Fsrcnn(Student):
             nn.init.kaiming_normal_(conv.get_parameter("weight"), a=0.25)
             nn.init.zeros_(conv.get_parameter("bias"))
         nn.init.normal_(self.tail.weight, std=0.001)
+        self._start_as_interpolation()
+
+    @torch.no_grad()
+    def _start_as_interpolation(self) -> None:
+        """Channel 0 carries the picture to a bilinear tail. The others start on its differences."""
+        head, *body = (conv.get_parameter("weight") for conv in self.convs)
+        head.copy_(zero_sum(head))
+        for weight in body:
+            if weight.shape[-1] == 3:
+                weight *= 0.25
+                weight[..., 1, 1] += torch.eye(len(weight))
+            weight[:, 0] = 0
+        for weight in (head, *body):
+            weight[0] = 0
+            weight[0, 0, weight.shape[-1] // 2, weight.shape[-1] // 2] = 1
+        offsets = torch.arange(-4, 5) - (self.scale - 1) / 2
+        taps = (1 - offsets.abs() / self.scale).clamp(min=0)
+        for phase in range(self.scale):  # at x4, the kernel is a tap too short for one phase
+            taps[phase :: self.scale] /= taps[phase :: self.scale].sum()
+        self.tail.weight[0, 0] = torch.outer(taps, taps)
+        nn.init.zeros_(self.tail.get_parameter("bias"))
 
     def _tail_as_convolution(self) -> Layer:
         """The transposed convolution, exactly, as one kernel for each output phase."""
