@@ -7,8 +7,11 @@ import threading
 import time
 import zlib
 from pathlib import Path
+from unittest.mock import Mock
 
+import cv2
 import pytest
+import pyvips
 from PIL import Image
 from support import command, noise
 
@@ -48,7 +51,7 @@ def test_names_in_any_script_and_patterns_work():
         == 0
     )
     assert sorted(path.name for path in Path("out").iterdir()) == sorted(names)
-    assert main(["a[1].png"]) == 0
+    assert main(["a[1].png", "-o", os.fsdecode(b"\xe9t\xe9 [1]/")]) == 0
 
 
 def test_two_inputs_never_share_an_output():
@@ -130,17 +133,49 @@ def test_list_models_names_them_all(capsys):
     assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == bundled_names()
 
 
-def test_a_full_disk_leaves_no_partial_file():
+@pytest.mark.parametrize("ending", ["png", "jpg", "tif", "webp", "gif", "avif", "bmp"])
+def test_a_full_disk_leaves_no_partial_file(ending):
     make("a.png", side=200)
     done = subprocess.run(
-        command("pisr-upscale", "a.png"),
+        command("pisr-upscale", "a.png", "--format", ending),
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000)),
         capture_output=True,
         text=True,
     )
     assert done.returncode == 1
-    assert "a_x2.png: File too large" in done.stderr
+    assert f"a_x2.{ending}: File too large" in done.stderr
     assert files() == ["a.png"]
+
+
+@pytest.mark.parametrize("step", ["image_reader._read_with_vips", "image_writer._write_with_vips"])
+@pytest.mark.parametrize(
+    "exhaust",
+    [
+        lambda: bytearray(1 << 60),
+        lambda: cv2.resize(noise(2, 2, 3), (1 << 30, 1 << 30)),
+        Mock(side_effect=pyvips.Error("unable to copy to memory", "glib: Error creating thread")),
+    ],
+)
+def test_a_lack_of_memory_is_not_blamed_on_the_file(fails, monkeypatch, step, exhaust):
+    make("a.png")
+    monkeypatch.setattr(f"pisr.runtime.media.{step}", lambda *_: exhaust())
+    assert "a.png: out of memory" in fails(main, "a.png")
+    assert files() == ["a.png"]
+
+
+def test_a_second_polite_kill_does_not_cut_the_cleaning_short(monkeypatch):
+    cleaned = []
+
+    def job(*_):
+        try:
+            signal.raise_signal(signal.SIGTERM)
+        finally:
+            signal.raise_signal(signal.SIGTERM)
+            cleaned.append(True)
+
+    monkeypatch.setattr("pisr.runtime.cli._upscale", job)
+    assert main([]) == 130
+    assert cleaned
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])

@@ -39,6 +39,7 @@ def test_a_file_overrides_its_base_however_it_was_saved(tmp_path, encoding, newl
         ("network.channels = 0", "network.channels = 0: input should be greater"),
         ("network.channels = [16, 999]", r"network.channels.1 = 999: input should be less"),
         ("data = 3", "data = 3"),
+        pytest.param("seed = " + "9" * 5000, "not valid TOML", id="a huge number"),
         ("scale =", "line 1|end of document"),
         ("student.steps = 0\npolish.steps = 0\nint8.steps = 0", "no student"),
     ],

@@ -141,6 +141,22 @@ def test_init_carries_on_from_a_bundled_model(arguments, tmp_path):
     )
 
 
+def test_a_fine_tune_resumes_after_its_starting_model_has_changed(arguments, tmp_path):
+    recipe = 'base = "finetune"\npolish.steps = 1\nint8.steps = 0\ndata.patch_size = 8'
+    start = shutil.copy(ROOT / "tests/fixtures/v1.safetensors", tmp_path)
+    assert main(arguments("run", recipe, "--init", start)) == 0
+    Checkpoint.load("large-x3").save(tmp_path / "v1.safetensors")
+    assert main(arguments("run", recipe, "--init", start)) == 0
+    assert Checkpoint.load(tmp_path / "run").recipe.scale == 2
+
+
+def test_running_out_of_memory_names_the_settings_to_lower(arguments, fails, monkeypatch):
+    monkeypatch.setattr(
+        "pisr.training.objective.Objective.forward", lambda *_: torch.empty(1 << 58)
+    )
+    assert "lower data.batch_size" in fails(main, *arguments("run"))
+
+
 def test_bad_checkpoints_are_explained(tmp_path):
     path, good = tmp_path / "bad.safetensors", (ROOT / "tests/fixtures/v1.safetensors").read_bytes()
     tensors = safetensors.torch.load(good)
@@ -156,6 +172,8 @@ def test_bad_checkpoints_are_explained(tmp_path):
         (good[:-9] + bytes([good[-9] ^ 1]) + good[-8:], "damaged"),
         (b"\x80\x04pickle.", "damaged"),
         (safetensors.torch.save(tensors), "metadata"),
+        (safetensors.torch.save(tensors, {"pisr": "[" * 100_000}), "damaged"),
+        (good.replace(b'"F32"', b'"I32"'), "damaged"),
         (resaved(tensors, format_version=2), "upgrade pisr"),
     ]:
         path.write_bytes(content)

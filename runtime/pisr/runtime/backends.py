@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from pisr.runtime.arrays import Array, Pixels, Scratch
-from pisr.runtime.errors import PisrError, first_line, needs_extra
+from pisr.runtime.errors import PisrError, first_line, lacks_memory, needs_extra
 
 SIZES_KEPT = 2
 _VNNI = 23, 28  # OpenCV's numbers for AVX-512 VNNI and AVX-VNNI
@@ -177,9 +177,9 @@ def blaming(path: Path) -> Iterator[None]:
     """Report a back end's failure as a fault of the model file."""
     try:
         yield
-    except (PisrError, MemoryError):
-        raise
     except Exception as error:  # ONNX Runtime's errors share no narrower base
+        if isinstance(error, PisrError) or lacks_memory(error):
+            raise
         raise PisrError(
             f"{path} cannot be run as an image-to-image model ({first_line(error)}); "
             "if it is damaged, copy or export it again"

@@ -7,7 +7,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 
-from pisr.runtime.errors import PisrError
+from pisr.runtime.errors import PisrError, lacks_memory
 
 MAX_SIDE = 8192
 
@@ -28,14 +28,23 @@ def frame_size(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def describe(error: BaseException) -> str:
-    """One line for an error that is not a bug."""
-    if isinstance(error, MemoryError):
-        return "out of memory; close other programs or use a smaller input"
+def describe(error: Exception, subject: object = None) -> str:
+    """One line for an error in the work on `subject`. A bug has none, and is raised again."""
+    if lacks_memory(error):
+        where = f"{subject}: " if subject else ""
+        return f"{where}out of memory; close other programs or use a smaller input"
     if isinstance(error, OSError) and error.strerror:
         where = f"{error.filename}: " if error.filename else ""
         return f"{where}{error.strerror}; check the path, its permissions and the free disk space"
-    return str(error)
+    if isinstance(error, PisrError | OSError):
+        return str(error)
+    raise error
+
+
+def _unwind(*_: object) -> None:
+    """A polite kill acts like Ctrl-C, so that partial files are removed."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # `timeout` sends two
+    raise KeyboardInterrupt
 
 
 def run_command(
@@ -47,11 +56,10 @@ def run_command(
     arguments = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # file names need not be valid text
-    # A polite kill unwinds like Ctrl-C, so that partial files are removed.
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    previous = signal.signal(signal.SIGTERM, _unwind)
     try:
         return job(arguments)
-    except (PisrError, OSError, MemoryError) as error:
+    except Exception as error:
         print(f"{parser.prog}: {describe(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

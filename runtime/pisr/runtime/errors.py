@@ -1,8 +1,16 @@
 """The error that users see, and the wording that several commands share."""
 
 import difflib
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+
+# How PyTorch, OpenCV, ONNX Runtime, XNNPACK, libvips and Python say that memory has run out.
+_NO_MEMORY = re.compile(
+    "out of memory|(can't|cannot|failed to|unable to) allocate|insufficient memory|bad_alloc"
+    "|failed to reshape runtime|error creating thread|can't start new thread|failed to map segment",
+    re.IGNORECASE,
+)
 
 
 class PisrError(ValueError):
@@ -15,6 +23,12 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(word.lower(), known, n=1):
         return f"did you mean {nearest[0]}?"
     return f"choose from {', '.join(known)}"
+
+
+def lacks_memory(error: BaseException) -> bool:
+    if isinstance(error, PisrError):
+        return False
+    return isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)) is not None
 
 
 def first_line(error: object) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 import safetensors
 import safetensors.torch
+import torch
 from torch import Tensor, nn
 
 from pisr.runtime import catalog
@@ -50,10 +51,11 @@ def read_tensors(path: Path) -> tuple[Tensors, Recipe, dict[str, Any]]:
                     f"reads up to {FORMAT_VERSION}; upgrade pisr"
                 )
             tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
-        if header["crc32"] != _checksum(tensors):
+        floats = all(tensor.dtype == torch.float32 for tensor in tensors.values())
+        if not floats or header["crc32"] != _checksum(tensors):
             raise damaged(path, "its weights do not match their checksum")
         recipe = make_recipe(header["recipe"], source=str(path))
-    except (safetensors.SafetensorError, json.JSONDecodeError) as error:
+    except (safetensors.SafetensorError, json.JSONDecodeError, RecursionError) as error:
         raise damaged(path, first_line(error)) from error
     except (KeyError, TypeError, AttributeError) as error:
         raise damaged(path, "it lacks pisr's metadata") from error

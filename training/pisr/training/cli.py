@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from pisr.runtime.command import positive, run_command
-from pisr.runtime.errors import needs_extra
+from pisr.runtime.errors import PisrError, lacks_memory, needs_extra
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -39,19 +39,22 @@ def _train(arguments: argparse.Namespace) -> int:
     with needs_extra("train", "training"):
         import torch
 
-        from pisr.training.checkpoint import Checkpoint
+        from pisr.training.checkpoint import Checkpoint, read_tensors
         from pisr.training.dataset import Dataset
         from pisr.training.hardware import open_hardware
         from pisr.training.loop import Trainer
         from pisr.training.recipe import make_recipe, read_settings
+        from pisr.training.run_folder import STATE_FILE
 
     source = arguments.recipe or ("finetune" if arguments.init else "default")
     options = {key: getattr(arguments, key) for key in ("scale", "init", "seed")}
     layers = [read_settings(source), {k: v for k, v in options.items() if v is not None}]
     recipe = make_recipe(*layers, source=source)
     if recipe.init is not None:
-        inherited = Checkpoint.load(recipe.init).recipe.inherited()
-        recipe = make_recipe(inherited, *layers, source=source)
+        # A run that has begun no longer needs the model it began from, which may have changed.
+        state = arguments.out / STATE_FILE
+        start = read_tensors(state)[1] if state.exists() else Checkpoint.load(recipe.init).recipe
+        recipe = make_recipe(start.inherited(), *layers, source=source)
     if arguments.threads:
         torch.set_num_threads(arguments.threads)
 
@@ -64,7 +67,15 @@ def _train(arguments: argparse.Namespace) -> int:
             say(f"skipped: {reason}", file=sys.stderr)
         trainer = Trainer(recipe, dataset, arguments.out, hardware)
         say(f"{len(dataset)} pictures, x{recipe.scale}, on {hardware.device}", flush=True)
-        psnr_db = trainer.train()[-1].psnr_db
+        try:
+            psnr_db = trainer.train()[-1].psnr_db
+        except Exception as error:
+            if not lacks_memory(error):
+                raise
+            raise PisrError(
+                f"{source}: out of memory; close other programs and repeat the command, or lower "
+                "data.batch_size or data.patch_size and train into a new folder"
+            ) from error
         say(f"{trainer.folder.model_path}: validation {psnr_db:.3f} dB")
     return 0
 

@@ -153,7 +153,7 @@ def read_settings(source: str) -> Table:
         raise PisrError(f"{path} is empty; save it again, or leave out --recipe for the defaults")
     try:
         table = tomllib.loads(raw.decode(json.detect_encoding(raw), "replace"))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise PisrError(f"{path} is not valid TOML: {error}; correct that line") from error
     if (base := table.pop("base", None)) is None:
         return table

@@ -13,6 +13,8 @@ from pisr.runtime.errors import PisrError
 from pisr.training import checkpoint
 from pisr.training.recipe import Recipe, StageName
 
+STATE_FILE = "resume.safetensors"
+
 
 class Score(NamedTuple):
     stage: StageName
@@ -32,7 +34,7 @@ class RunFolder:
 
     @property
     def state_path(self) -> Path:
-        return self.path / "resume.safetensors"
+        return self.path / STATE_FILE
 
     def resume(self) -> tuple[checkpoint.Tensors, list[Score]]:
         """The saved tensors and scores; the last score says where the run stands."""

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import groupby
 
 from pisr.runtime.command import describe
-from pisr.runtime.errors import PisrError, needs_extra
+from pisr.runtime.errors import needs_extra
 from pisr.runtime.media import formats
 from pisr.runtime.media.options import Options
 from pisr.runtime.media.plan import Pair, check_pair, file_ids
@@ -32,9 +32,8 @@ def _upscale_file(
             from pisr.runtime.media.images import upscale_image
 
             notes = upscale_image(upscaler, *pair, options)
-    except (PisrError, OSError, MemoryError) as error:
-        where = f"{pair.source}: " if isinstance(error, MemoryError) else ""
-        return False, f"pisr-upscale: {where}{describe(error)}"
+    except Exception as error:
+        return False, f"pisr-upscale: {describe(error, pair.source)}"
     return True, f"{pair.target}" + (f" ({'; '.join(notes)})" if notes else "")
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import pyvips
 
 from pisr.runtime.arrays import Pixels
-from pisr.runtime.errors import PisrError, first_line, needs_extra
+from pisr.runtime.errors import PisrError, first_line, lacks_memory, needs_extra
 from pisr.runtime.media.picture import (
     COMMENT,
     ICC,
@@ -195,6 +195,8 @@ def read_image(path: Path, check: SizeCheck) -> Picture:
         RuntimeError,
         struct.error,
     ) as error:
+        if lacks_memory(error):
+            raise
         cause = first_line(getattr(error, "detail", None) or error)
         raise PisrError(
             f"{path} is truncated, damaged or of an unusual kind ({cause}); "

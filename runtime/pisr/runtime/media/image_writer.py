@@ -1,6 +1,7 @@
 """Write image files, changing a picture only where its new format cannot hold it."""
 
-import io
+import os
+import re
 import zlib
 from dataclasses import replace
 from pathlib import Path
@@ -9,8 +10,8 @@ from typing import Any
 import numpy as np
 import pyvips
 
-from pisr.runtime.atomic import write_atomically
-from pisr.runtime.errors import PisrError, first_line
+from pisr.runtime.atomic import atomic_path
+from pisr.runtime.errors import PisrError, first_line, lacks_memory
 from pisr.runtime.media.formats import WRITABLE, ImageFormat
 from pisr.runtime.media.picture import (
     COMMENT,
@@ -67,7 +68,9 @@ def _needs_pillow(picture: Picture, kind: ImageFormat) -> bool:
     return kind.name == "BMP" or (len(picture.frames) > 1 and kind.name in ("PNG", "AVIF"))
 
 
-def _encode_with_pillow(picture: Picture, kind: ImageFormat, quality: int | None) -> bytes:
+def _write_with_pillow(
+    path: Path, picture: Picture, kind: ImageFormat, quality: int | None
+) -> None:
     from PIL import ExifTags, Image
 
     first, *rest = (Image.fromarray(f[..., 0] if f.shape[2] == 1 else f) for f in picture.frames)
@@ -82,12 +85,10 @@ def _encode_with_pillow(picture: Picture, kind: ImageFormat, quality: int | None
     if rest:
         options |= {"save_all": True, "append_images": rest, "loop": picture.plays}
         options |= {"duration": picture.durations_ms or 1000, "quality": quality or DEFAULT_QUALITY}
-    file = io.BytesIO()
-    first.save(file, kind.name, compress_level=2, **options)
-    return file.getvalue()
+    first.save(path, kind.name, compress_level=2, **options)
 
 
-def _encode_with_vips(picture: Picture, kind: ImageFormat, quality: int | None) -> bytes:
+def _write_with_vips(path: Path, picture: Picture, kind: ImageFormat, quality: int | None) -> None:
     lossy = {"Q": quality or DEFAULT_QUALITY}
     choices: dict[str, tuple[str, dict[str, Any]]] = {
         "PNG": ("png", {"compression": 2, "filter": 0x20}),  # the "up" filter
@@ -110,29 +111,36 @@ def _encode_with_vips(picture: Picture, kind: ImageFormat, quality: int | None) 
         keep &= ~pyvips.ForeignKeep.EXIF
     if kind.name == "PNG":  # libvips puts it in a chunk where other programs do not look
         keep &= ~pyvips.ForeignKeep.XMP
-    encoded: bytes = getattr(picture.to_vips(), f"{saver}save_buffer")(keep=keep, **options)
-    return encoded
+    # Straight to the file: libvips aborts the process when a buffer of its own cannot grow.
+    try:
+        target = pyvips.Target.new_to_file(os.fsencode(path))
+        getattr(picture.to_vips(), f"{saver}save_target")(target, keep=keep, **options)
+    except pyvips.Error as error:
+        if refusal := re.search(r"(?:system|unix) error: (.+)", error.detail):
+            raise OSError(0, refusal[1]) from error
+        raise
 
 
-def _with_extras(content: bytes, picture: Picture, kind: ImageFormat) -> bytes:
+def _add_extras(path: Path, picture: Picture, kind: ImageFormat) -> None:
     """Put in what the encoders leave out: PNG's colour chunks and XMP, and JPEG's comment."""
-    if kind.name == "PNG":
-        bodies = dict(picture.colour_chunks)
-        if "xmp-data" in picture.fields:
-            bodies[b"iTXt"] = b"XML:com.adobe.xmp" + bytes(5) + picture.fields["xmp-data"][1]
+    bodies = dict(picture.colour_chunks)
+    if "xmp-data" in picture.fields:
+        bodies[b"iTXt"] = b"XML:com.adobe.xmp" + bytes(5) + picture.fields["xmp-data"][1]
+    if kind.name == "PNG" and bodies:
         chunks = (
             len(body).to_bytes(4) + name + body + zlib.crc32(name + body).to_bytes(4)
             for name, body in bodies.items()
         )
-        at, extra = 33, b"".join(chunks)  # after the header
+        content, at, extra = path.read_bytes(), 33, b"".join(chunks)  # after the header
     elif kind.name == "JPEG" and COMMENT in picture.fields:
         text = picture.fields[COMMENT][1].encode()[:65533]
-        at, extra = 2, b"\xff\xfe" + (len(text) + 2).to_bytes(2) + text
+        content, at, extra = path.read_bytes(), 2, b"\xff\xfe" + (len(text) + 2).to_bytes(2) + text
         while content[at + 1] >> 4 == 0xE:  # after the application segments
             at += 2 + int.from_bytes(content[at + 2 : at + 4])
     else:
-        return content
-    return b"".join([content[:at], extra, memoryview(content)[at:]]) if extra else content
+        return
+    with path.open("wb") as file:
+        file.writelines([content[:at], extra, memoryview(content)[at:]])
 
 
 def write_image(
@@ -142,14 +150,17 @@ def write_image(
     kind, notes = WRITABLE[path.suffix.lower()], list[str]()
     try:
         picture = _fitted(picture, kind, strip, notes)
-        encode = _encode_with_pillow if _needs_pillow(picture, kind) else _encode_with_vips
-        content = encode(picture, kind, quality)
+        write = _write_with_pillow if _needs_pillow(picture, kind) else _write_with_vips
+        with atomic_path(path) as partial:
+            write(partial, picture, kind, quality)
+            _add_extras(partial, picture, kind)
     except (pyvips.Error, ValueError, OSError) as error:
+        if lacks_memory(error) or getattr(error, "strerror", None):
+            raise
         cause = first_line(getattr(error, "detail", None) or error)
         raise PisrError(f"{path} cannot be written as {kind.name} ({cause}); use .png") from error
     if kind.name in ("JPEG", "AVIF") and quality is None:
         notes.append(f"lossy {kind.name} at quality {DEFAULT_QUALITY}")
     if kind.name == "GIF":
         notes.append("GIF holds 256 colours and no partial transparency")
-    write_atomically(path, _with_extras(content, picture, kind))
     return notes

@@ -15,7 +15,7 @@ from tqdm import tqdm
 from pisr.runtime.arrays import Array
 from pisr.runtime.atomic import atomic_path
 from pisr.runtime.chroma import Siting
-from pisr.runtime.errors import PisrError, first_line
+from pisr.runtime.errors import PisrError, first_line, lacks_memory
 from pisr.runtime.media.options import Options
 from pisr.runtime.media.overlap import ahead
 from pisr.runtime.media.video_encoder import add_encoder
@@ -237,6 +237,8 @@ def upscale_video(upscaler: Upscaler, source: Path, target: Path, options: Optio
         with atomic_path(target) as partial:
             return _transcode(upscaler, source, target, partial, options)
     except av.FFmpegError as error:
+        if lacks_memory(error):
+            raise
         raise PisrError(
             f"{source} is truncated, damaged or not a video ({first_line(error.strerror)}); "
             "get a whole copy"
