@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-# How PyTorch, OpenCV, ONNX Runtime, XNNPACK, libvips and Python say that memory has run out.
+# How PyTorch, OpenCV, ONNX Runtime, libvips and Python say that memory has run out.
 _NO_MEMORY = re.compile(
     "out of memory|(can't|cannot|failed to|unable to) allocate|insufficient memory|bad_alloc"
-    "|failed to reshape runtime|error creating thread|can't start new thread|failed to map segment",
+    "|error creating thread|can't start new thread|failed to map segment",
     re.IGNORECASE,
 )
 
