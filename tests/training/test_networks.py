@@ -56,11 +56,6 @@ def test_a_layers_activations_are_pytorchs_own():
         torch.testing.assert_close(layer(x), expected)
 
 
-def test_each_layer_may_have_its_own_width():
-    layers = Plain(Network(kernels=(2, 2, 2, 2), channels=(8, 32, 4)), 3).layers()
-    assert [tuple(layer.weight.shape[:2]) for layer in layers] == [(8, 1), (32, 8), (4, 32), (9, 4)]
-
-
 def test_the_papers_networks_have_the_papers_sizes():
     assert sum(p.numel() for p in Fsrcnn(2).parameters() if p.ndim == 4) == 12_464
     assert paper_encoder(3)(torch.rand(1, 1, 12, 18)).shape == (1, 1, 4, 6)

@@ -5,15 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Discriminator,
-    Field,
-    Tag,
-    ValidationError,
-    model_validator,
-)
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from pisr.runtime.errors import PisrError, suggestion
 
@@ -22,12 +14,6 @@ MAX_RECIPE_BYTES = 1 << 20
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0)]
-Width = Annotated[int, Field(ge=1, le=256)]
-# Tagged, so that a mistake is judged as the kind that was given and not as both.
-Widths = Annotated[
-    Annotated[Width, Tag("<one>")] | Annotated[tuple[Width, ...], Tag("<each>")],
-    Discriminator(lambda value: "<each>" if isinstance(value, list | tuple) else "<one>"),
-]
 StageName = Literal["teacher", "student", "polish", "int8"]
 STAGES: tuple[StageName, ...] = ("teacher", "student", "polish", "int8")
 Table = dict[str, Any]
@@ -41,23 +27,15 @@ class Network(_Settings):
     """The student. FSRCNN's shape is fixed, so it ignores `channels` and `kernels`."""
 
     family: Literal["plain", "fsrcnn"] = "plain"
-    channels: Widths = 16  # after every layer but the last, or after each
+    channels: int = Field(default=16, ge=1, le=256)
     kernels: tuple[Annotated[int, Field(ge=1, le=7)], ...] = (2,) * 8
 
-    @property
-    def widths(self) -> tuple[int, ...]:
-        if isinstance(self.channels, int):
-            return (self.channels,) * (len(self.kernels) - 1)
-        return self.channels
-
     @model_validator(mode="after")
-    def _is_a_network(self) -> Self:
+    def _has_a_centre(self) -> Self:
         if not 2 <= len(self.kernels) <= 40 or self.kernels[0] < 2:
             raise ValueError("kernels must list 2 to 40 sizes, and the first must be 2 or more")
         if sum(size - 1 for size in self.kernels) % 2:
             raise ValueError("even kernel sizes must come in pairs, or the picture would shift")
-        if len(self.widths) != len(self.kernels) - 1:
-            raise ValueError("channels must be one number, or one for each kernel but the last")
         return self
 
 
@@ -163,7 +141,8 @@ def read_settings(source: str) -> Table:
 
 
 def _complaint(problem: Any, defaults: Table) -> str:
-    name = ".".join(str(part) for part in problem["loc"] if part not in ("<one>", "<each>"))
+    place = problem["loc"]
+    name = ".".join(map(str, place))
     if problem["type"] == "extra_forbidden":
         tables = {key: table for key, table in defaults.items() if isinstance(table, dict)}
         dotted = [f"{key}.{inner}" for key, table in tables.items() for inner in table]

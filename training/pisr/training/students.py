@@ -116,7 +116,7 @@ class Plain(Student):
 
     def __init__(self, network: Network, scale: int, residual: bool = True) -> None:
         super().__init__(scale, residual)
-        widths = [1, *network.widths, scale**2]
+        widths = [1, *[network.channels] * (len(network.kernels) - 1), scale**2]
         convs = [
             nn.Conv2d(inputs, outputs, size)
             for (inputs, outputs), size in zip(pairwise(widths), network.kernels, strict=True)
@@ -130,7 +130,7 @@ class Plain(Student):
             self.tail.weight *= 0.05
             for conv, centre in zip(convs[1:-1], _centres(network.kernels[1:-1]), strict=True):
                 conv.weight *= 0.25
-                conv.weight[:, :, centre, centre] += torch.eye(conv.out_channels, conv.in_channels)
+                conv.weight[:, :, centre, centre] += torch.eye(network.channels)
 
     def _convs(self) -> Iterator[tuple[Tensor, Tensor]]:
         for conv in (self.head, *self.body, self.tail):
