@@ -1,14 +1,17 @@
 import math
+from functools import reduce
 
 import pytest
 import torch
 import torch.nn.functional as F
 from torch import distributions
 
+from pisr.export.network import integers
 from pisr.runtime import PisrError
 from pisr.training.int8 import Int8Student, whole_kernels
 from pisr.training.objective import Objective
 from pisr.training.recipe import Network, make_recipe, read_settings, recipe_names
+from pisr.training.settling import settle
 from pisr.training.soap import Soap
 from pisr.training.students import LEVEL, Fsrcnn, Layer, Plain, make_student
 from pisr.training.teachers import Estimator, paper_encoder
@@ -83,6 +86,34 @@ def test_calibrated_int8_follows_float_and_can_be_trained(family):
     assert (actual - expected).abs().mean() < 3 / 255
     actual.square().sum().backward()
     assert all(weight.grad.abs().sum() > 0 for weight in int8.weights)
+
+
+def test_a_linear_prelu_channel_gets_both_of_its_int8_channels():
+    student, x = Fsrcnn(2).requires_grad_(False), torch.rand(8, 1, 30, 30)
+    int8 = Int8Student(student)
+    int8.calibrate([x])
+    features = int8.layers()[0](x)
+    assert features[:, 0].max() > 0.99 and features[:, 56].max() > 0.99
+    unrounded = reduce(
+        lambda y, conv: F.conv2d(y.relu(), *conv), zip(int8.weights, int8.biases, strict=True), x
+    )
+    assert (F.pixel_shuffle(unrounded, 2) - student(x)[0]).abs().max() < LEVEL / 4
+
+
+def test_settling_mends_a_gain_and_keeps_the_integers():
+    student, x = Fsrcnn(2).requires_grad_(False), torch.rand(4, 1, 24, 24)
+    int8 = Int8Student(student)
+    int8.calibrate([x])
+
+    def loss_at(step):
+        return F.l1_loss(int8(x)[0], student(x)[0])
+
+    sound = loss_at(0)
+    int8.weights[3].data *= 1.03
+    spoilt, whole = loss_at(0), [integers(layer)[0] for layer in int8.layers()]
+    settle(int8, loss_at, 60)
+    assert loss_at(0) < 1.1 * sound < 0.8 * spoilt
+    torch.testing.assert_close([integers(layer)[0] for layer in int8.layers()], whole)
 
 
 def test_rounding_keeps_each_kernels_sum():

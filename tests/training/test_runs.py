@@ -89,6 +89,14 @@ def test_stopping_after_every_write_resumes_to_the_same_weights(arguments, tmp_p
     assert whole == stopped
 
 
+def test_fsrcnn_goes_through_every_stage(arguments, tmp_path):
+    recipe = SHORT.replace("channels = 8, kernels = [2, 2, 3]", 'family = "fsrcnn"')
+    assert main(arguments("run", recipe.replace("batch_size = 64", "batch_size = 4"))) == 0
+    assert list(dict(curve(tmp_path / "run"))) == ["teacher", "student", "polish", "int8"]
+    int8 = Checkpoint.load(tmp_path / "run").int8
+    torch.testing.assert_close(list(int8.weights), [layer.weight for layer in int8.layers()])
+
+
 def test_a_killed_process_resumes_to_the_same_weights(arguments, tmp_path):
     with subprocess.Popen(command("pisr-train", *arguments("killed"))) as process:
         while not (tmp_path / "killed/model.safetensors").exists() and process.poll() is None:

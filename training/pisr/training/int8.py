@@ -1,6 +1,6 @@
 """A student in LiteRT's int8 arithmetic, for quantisation-aware fine-tuning and for export."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -20,6 +20,10 @@ def _rounded(value: Tensor, step: Tensor, keep_sums: bool = False) -> Tensor:
     with torch.no_grad():
         whole = whole_kernels(value / step) if keep_sums else (value / step).round()
     return whole * step + (value - value.detach())
+
+
+def _by_channel(batches: Sequence[Tensor]) -> Tensor:
+    return torch.cat([batch.transpose(0, 1).flatten(1) for batch in batches], 1)
 
 
 def _without_prelu(layers: list[Layer]) -> list[tuple[Tensor, Tensor]]:
@@ -45,14 +49,32 @@ class Int8Student(Student):
         super().__init__(student.scale, student.residual)
         weights, biases = zip(*_without_prelu(student.layers()), strict=True)
         self.weights, self.biases = nn.ParameterList(weights), nn.ParameterList(biases)
+        self._slopes = [layer.slope for layer in student.layers()]
+
+    def _split_linear_channels(self, index: int, slope: Tensor, inputs: Sequence[Tensor]) -> None:
+        """Halve the step of a PReLU channel that is all but linear, by sharing it with its twin.
+
+        x = middle + ReLU(x - middle) - ReLU(middle - x)
+        """
+        bias, following = self.biases[index], self.weights[index + 1]
+        values = _by_channel([Layer(self.weights[index], bias)(x) for x in inputs]).chunk(2)[0]
+        bend = (1 - slope).abs() * values.clamp(max=0).square().mean(1).sqrt()
+        own = (bend < values.amax(1) * LEVEL / 2).nonzero()[:, 0]
+        middles, twins = (values[own].amax(1) + values[own].amin(1)) / 2, own + len(values)
+        bias[own] -= middles
+        bias[twins] += middles
+        following[:, twins] = -following[:, own]
+        self.biases[index + 1].add_(following[:, own].sum((2, 3)) @ middles)
 
     @torch.no_grad()
     def calibrate(self, batches: Iterable[Tensor]) -> None:
         """Rescale each channel so that it fills 0 to 1 on these inputs. ReLU makes that free."""
         features = list(batches)
         for index, (weight, bias) in enumerate(zip(self.weights[:-1], self.biases, strict=False)):
+            if (slope := self._slopes[index]) is not None:
+                self._split_linear_channels(index, slope, features)
             features = [Layer(weight, bias, relu=True)(batch) for batch in features]
-            values = torch.cat([batch.transpose(0, 1).flatten(1) for batch in features], 1)
+            values = _by_channel(features)
             peaks = values.topk(1 + int(values.shape[1] * _CLIPPED_SHARE)).values[:, -1]
             peaks = torch.from_numpy(channel_ranges(peaks.numpy(force=True))).to(peaks)
             weight /= peaks.view(-1, 1, 1, 1)

@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 from tqdm import tqdm
 
@@ -17,11 +17,13 @@ from pisr.training.int8 import Int8Student
 from pisr.training.objective import Objective
 from pisr.training.recipe import Recipe, Stage, StageName
 from pisr.training.run_folder import RunFolder, Score
+from pisr.training.settling import settle
 from pisr.training.soap import Soap
 from pisr.training.students import trim
 from pisr.training.warm_start import warm_start
 
 _CALIBRATION_PATCHES = 512
+_SETTLING_STEPS = 200
 _COLLAPSE_DB = 10  # a fall this far below the stage's best score counts as divergence
 _VECTOR_RATE = 0.3  # biases and slopes beside SOAP learn at this share of its rate
 
@@ -121,12 +123,19 @@ class Trainer:
                     optimizer.step()
                     optimizer.zero_grad()
                 bar.update()
+                if name == "int8" and step == stage.steps and not self.objective.int8.residual:
+                    settle(self.objective.int8, self._int8_loss, min(step, _SETTLING_STEPS))
                 if step % self.recipe.validate_every == 0 or step == stage.steps:
                     score = f"validation {self._validate(name, step):.3f} dB"
                     self._save(list(optimizers))
                     bar.set_postfix_str(score)
                     if bar.disable and self.leads:
                         print(f"{name} {step}/{stage.steps}: {score}", flush=True)
+
+    def _int8_loss(self, step: int) -> Tensor:
+        """On the whole batch, so that every process reaches the same weights by itself."""
+        batch = self.whole_batches.at("int8", step)
+        return self.objective.forward(*(x.to(self.hardware.device) for x in batch))
 
     @torch.no_grad()
     def _validate(self, stage: StageName, step: int) -> float:

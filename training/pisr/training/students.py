@@ -173,7 +173,7 @@ class Fsrcnn(Student):
         head.copy_(zero_sum(head))
         for weight in body:
             if weight.shape[-1] == 3:
-                weight *= 0.25
+                weight.mul_(0.25)
                 weight[..., 1, 1] += torch.eye(len(weight))
             weight[:, 0] = 0
         for weight in (head, *body):
