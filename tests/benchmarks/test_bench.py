@@ -84,9 +84,9 @@ def test_by_default_every_format_is_scored_and_timed(bench, capsys):
         )
         assert cost["backend"] == ("LiteRT XNNPACK" if "tflite" in variant else "ONNX Runtime CPU")
         assert all(value for name, value in cost.items() if "instructions" not in name)
-    # Eight 2x2 layers on a padded input, and the skip.
-    widths = [1, *[16] * 7, 4]
-    macs = sum(4 * widths[i] * widths[i + 1] * (71 - i) * (43 - i) for i in range(8)) + 4 * 64 * 36
+    # Ten 2x2 layers on a padded input, and the skip.
+    widths = [1, *[16] * 9, 4]
+    macs = sum(4 * widths[i] * widths[i + 1] * (73 - i) * (45 - i) for i in range(10)) + 4 * 64 * 36
     assert rows["small-x2", "tflite-int8-luma", "cpu"]["costs"][0]["macs"] == macs
     assert (
         rows["small-x2", "onnx-int8", "cpu"]["costs"][0]["macs"]

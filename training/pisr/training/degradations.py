@@ -34,9 +34,9 @@ RESIZERS: dict[str, Resize] = {
     "bilinear": _pillow(Image.Resampling.BILINEAR),
 }
 _DOWNSCALER_SHARES = {
-    "bicubic": 0.5,
+    "bicubic": 0.52,
     "area": 0.22,
-    "aliased": 0.18,
+    "aliased": 0.16,
     "lanczos": 0.06,
     "bilinear": 0.04,
 }
@@ -98,7 +98,7 @@ def mixed(image: Pixels, scale: int, rng: np.random.Generator) -> Pixels:
         image = to_pixels(image + rng.normal(0, rng.uniform(0.5, 3), image.shape))
     codec = rng.random()
     if codec < 0.33:
-        return jpeg(image, int(rng.integers(50, 98)))
+        return jpeg(image, int(rng.integers(40, 98)))
     if codec < 0.40:
         return h264(image, int(rng.integers(20, 35)))
     return image
