@@ -134,11 +134,15 @@ def test_list_models_names_them_all(capsys):
 
 
 @pytest.mark.parametrize("ending", ["png", "jpg", "tif", "webp", "gif", "avif", "bmp"])
-def test_a_full_disk_leaves_no_partial_file(ending):
-    make("a.png", side=200)
+@pytest.mark.parametrize("room", [0.3, 1])
+def test_a_full_disk_leaves_no_partial_file(ending, room):
+    make("a.png", side=100)
+    assert main(["a.png", "--format", ending]) == 0
+    limit = int(Path(f"a_x2.{ending}").stat().st_size * room) - 1
+    Path(f"a_x2.{ending}").unlink()
     done = subprocess.run(
         command("pisr-upscale", "a.png", "--format", ending),
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000)),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
         capture_output=True,
         text=True,
     )

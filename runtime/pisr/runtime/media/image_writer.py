@@ -1,5 +1,6 @@
 """Write image files, changing a picture only where its new format cannot hold it."""
 
+import io
 import os
 import re
 import zlib
@@ -85,7 +86,9 @@ def _write_with_pillow(
     if rest:
         options |= {"save_all": True, "append_images": rest, "loop": picture.plays}
         options |= {"duration": picture.durations_ms or 1000, "quality": quality or DEFAULT_QUALITY}
-    first.save(path, kind.name, compress_level=2, **options)
+    file = io.BytesIO()  # given a real file, Pillow misses a disk that fills during its last write
+    first.save(file, kind.name, compress_level=2, **options)
+    path.write_bytes(file.getbuffer())
 
 
 def _write_with_vips(path: Path, picture: Picture, kind: ImageFormat, quality: int | None) -> None:
