@@ -13,7 +13,7 @@ def exported(tmp_path_factory):
     @functools.cache
     def export_once(name="small-x2", file_format="tflite", precision="int8", kind="rgb", size=None):
         from pisr.export.exporter import export
-        from pisr.training.checkpoint import Checkpoint
+        from pisr.networks.checkpoint import Checkpoint
 
         path = tmp_path_factory.mktemp("exported") / f"model.{file_format}"
         export(Checkpoint.load(name), path, file_format, precision, kind, size)

@@ -13,9 +13,9 @@ from inputs import photo, write_video
 from PIL import Image
 from report import Call, heading, line, timed
 
-from pisr.runtime.media import video
-from pisr.runtime.media.options import Options
-from pisr.runtime.media.video_encoder import add_encoder
+from pisr.media import video
+from pisr.media.options import Options
+from pisr.media.video_encoder import add_encoder
 from pisr.runtime.upscaler import Upscaler
 
 _PILLOW = """
@@ -24,7 +24,7 @@ image = Image.open(sys.argv[1])
 image.resize((image.width * 2, image.height * 2), Image.Resampling.LANCZOS).save(sys.argv[2])
 """
 _PEAK = """
-import sys; from pisr.runtime.cli import main; from pisr.benchmarks.footprint import peak_memory_mb
+import sys; from pisr.media.cli import main; from pisr.benchmarks.footprint import peak_memory_mb
 main(sys.argv[1:]); print(peak_memory_mb())
 """
 

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from skimage import data
 
+from pisr.data.resize import fitted
 from pisr.runtime.arrays import Pixels
-from pisr.training.resize import fitted
 
 
 def photo(width: int, height: int) -> Pixels:

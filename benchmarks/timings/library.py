@@ -13,10 +13,10 @@ from report import Call, heading, line, timed
 from pisr.benchmarks.footprint import peak_memory_mb
 from pisr.benchmarks.runner import Runner
 from pisr.export.exporter import export
+from pisr.networks.checkpoint import Checkpoint
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.catalog import InputKind, bundled_file
 from pisr.runtime.upscaler import Upscaler
-from pisr.training.checkpoint import Checkpoint
 
 _MEMORY_SCRIPT = """
 import sys, numpy as np

@@ -9,8 +9,8 @@ from support import noise, photo, shared, spoilt, without
 from pisr.benchmarks import metrics
 from pisr.benchmarks.cli import DEGRADATIONS, main
 from pisr.benchmarks.variants import VARIANTS
+from pisr.data.degradations import NAMED
 from pisr.runtime.catalog import bundled_file, bundled_names
-from pisr.training.degradations import NAMED
 
 QUICK = ["--size", "64x36", "--runs", "2"]
 FILE = bundled_file("small-x2", "luma")

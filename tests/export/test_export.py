@@ -11,11 +11,11 @@ from pisr.export import exporter
 from pisr.export.cli import main
 from pisr.export.exporter import export
 from pisr.export.reference import run_in_torch
+from pisr.networks.checkpoint import Checkpoint
 from pisr.runtime import Upscaler
 from pisr.runtime.backends import open_session
 from pisr.runtime.catalog import bundled_names
 from pisr.runtime.colour import LUMA_WEIGHTS
-from pisr.training.checkpoint import Checkpoint
 
 FLOATS = [("tflite", "float32"), ("tflite", "float16"), ("onnx", "float32")]
 MODELS = ["small-x2", "small-x3", "small-x4", "fsrcnn-x2-bicubic"]

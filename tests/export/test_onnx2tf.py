@@ -3,10 +3,10 @@ import pytest
 from support import gap, noise, psnr, shared, stock
 
 from pisr.benchmarks.cli import main as bench
+from pisr.data import generated
 from pisr.export.cli import main
 from pisr.runtime import PisrError, Upscaler
 from pisr.runtime.backends import open_session
-from pisr.training import generated
 
 pytestmark = pytest.mark.onnx2tf
 ROUTE = ["--format", "tflite", "--converter", "onnx2tf"]

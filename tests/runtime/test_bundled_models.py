@@ -3,11 +3,11 @@ import pytest
 from support import gap, noise, photo, psnr, shared, stock
 
 from pisr.benchmarks.quality import picture_sets, score
+from pisr.data.resize import bicubic
+from pisr.networks.checkpoint import Checkpoint
 from pisr.runtime import Upscaler
 from pisr.runtime.catalog import bundled_file, bundled_names
-from pisr.training.checkpoint import Checkpoint
 from pisr.training.recipe import make_recipe, read_settings
-from pisr.training.resize import bicubic
 
 PLAIN = [name for name in bundled_names() if not name.startswith("fsrcnn")]
 

@@ -7,11 +7,11 @@ import torch
 from PIL import Image
 from support import gap, noise, photo, psnr, shared
 
-from pisr.training import degradations, folders
+from pisr.data import degradations, folders
+from pisr.data.dataset import Dataset
+from pisr.data.resize import crop_to_multiple
 from pisr.training.batches import Batches
-from pisr.training.dataset import Dataset
 from pisr.training.recipe import make_recipe
-from pisr.training.resize import crop_to_multiple
 
 
 @pytest.mark.parametrize("scale", [2, 3, 4])

@@ -7,13 +7,13 @@ import torch.nn.functional as F
 from torch import distributions
 
 from pisr.export.network import integers
+from pisr.networks.int8 import Int8Student, whole_kernels
+from pisr.networks.students import LEVEL, Fsrcnn, Layer, Plain, make_student
 from pisr.runtime import PisrError
-from pisr.training.int8 import Int8Student, whole_kernels
 from pisr.training.objective import Objective
 from pisr.training.recipe import Network, make_recipe, read_settings, recipe_names
 from pisr.training.settling import settle
 from pisr.training.soap import Soap
-from pisr.training.students import LEVEL, Fsrcnn, Layer, Plain, make_student
 from pisr.training.teachers import Estimator, paper_encoder
 from pisr.training.warm_start import warm_start
 

@@ -11,9 +11,9 @@ from PIL import Image
 from support import ROOT, command, gap, photo, run
 
 from pisr.export.exporter import export
+from pisr.networks import checkpoint
+from pisr.networks.checkpoint import Checkpoint
 from pisr.runtime import PisrError, Upscaler, atomic
-from pisr.training import checkpoint
-from pisr.training.checkpoint import Checkpoint
 from pisr.training.cli import main
 
 SHORT = """

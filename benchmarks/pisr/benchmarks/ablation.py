@@ -23,8 +23,8 @@ def _ablate(arguments: argparse.Namespace) -> int:
     with needs_extra("train", "the ablation"):
         from pisr.benchmarks.quality import picture_sets, score
         from pisr.benchmarks.torch_reference import float_reference
-        from pisr.training.checkpoint import Checkpoint
-        from pisr.training.dataset import Dataset
+        from pisr.data.dataset import Dataset
+        from pisr.networks.checkpoint import Checkpoint
         from pisr.training.hardware import open_hardware
         from pisr.training.loop import Trainer
         from pisr.training.recipe import make_recipe, read_settings, recipe_names

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from pisr.benchmarks.runner import Runner, Upscale
 from pisr.benchmarks.variants import VARIANTS
+from pisr.data.degradations import RESIZERS
 from pisr.runtime import catalog
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.catalog import InputKind
 from pisr.runtime.errors import needs_extra
-from pisr.training.degradations import RESIZERS
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ def candidates(
     with needs_extra("export", f"benchmarking {model} in PyTorch and other formats"):
         from pisr.benchmarks.torch_reference import float_reference
         from pisr.export.exporter import export
-        from pisr.training.checkpoint import Checkpoint
+        from pisr.networks.checkpoint import Checkpoint
 
     checkpoint, references = Checkpoint.load(model), dict[InputKind, Candidate]()
     for name, (file_format, precision, kind) in wanted.items():

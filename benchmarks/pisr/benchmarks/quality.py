@@ -10,10 +10,10 @@ import numpy as np
 
 from pisr.benchmarks import metrics
 from pisr.benchmarks.results import Score
+from pisr.data import degradations, folders, generated
+from pisr.data.resize import crop_to_multiple, to_pixels
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.catalog import InputKind
-from pisr.training import degradations, folders, generated
-from pisr.training.resize import crop_to_multiple, to_pixels
 
 
 class Pair(NamedTuple):

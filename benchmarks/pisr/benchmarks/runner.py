@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pisr.data.resize import fitted
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.backends import Session, blaming, open_session
 from pisr.runtime.errors import PisrError
@@ -13,7 +14,6 @@ from pisr.runtime.metadata import has_metadata, read_model
 from pisr.runtime.tiling import Tile
 from pisr.runtime.upscaler import Upscaler
 from pisr.runtime.worker import Worker
-from pisr.training.resize import fitted
 
 Upscale = Callable[[Pixels], Pixels]
 

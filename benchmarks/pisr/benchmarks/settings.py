@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pisr.benchmarks.quality import PictureSet
+from pisr.data import generated
+from pisr.data.resize import fitted
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.catalog import InputKind
 from pisr.runtime.colour import luma
-from pisr.training import generated
-from pisr.training.resize import fitted
 
 
 @dataclass(frozen=True, kw_only=True)

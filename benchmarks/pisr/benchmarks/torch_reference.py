@@ -5,11 +5,11 @@ from functools import partial
 from pisr.benchmarks.runner import Upscale, untiled
 from pisr.export.network import Network, fuse
 from pisr.export.reference import run_in_torch
+from pisr.networks.checkpoint import Checkpoint
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.backends import Session
 from pisr.runtime.catalog import InputKind
 from pisr.runtime.worker import Worker
-from pisr.training.checkpoint import Checkpoint
 
 
 class _TorchSession(Session):

@@ -3,8 +3,8 @@
 from typing import get_args
 
 from pisr.export.exporter import export
+from pisr.networks.checkpoint import Checkpoint
 from pisr.runtime import catalog
-from pisr.training.checkpoint import Checkpoint
 
 if __name__ == "__main__":
     for name in catalog.bundled_names():

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from pisr.data import folders, generated
+from pisr.data.resize import fitted
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.colour import luma
-from pisr.training import folders, generated
-from pisr.training.resize import fitted
 
 _PATCHES, _MAX_PICTURES = 96, 48
 

@@ -85,7 +85,7 @@ def _export(arguments: argparse.Namespace) -> int:
             raise PisrError(f"{arguments.model} is not a checkpoint; add --converter onnx2tf")
         with needs_extra("export", "exporting"):
             from pisr.export.exporter import export
-            from pisr.training.checkpoint import Checkpoint
+            from pisr.networks.checkpoint import Checkpoint
 
         checkpoint = Checkpoint.load(arguments.model)
         levels = export(

@@ -12,12 +12,12 @@ from pisr.export.onnx_writer import write_onnx
 from pisr.export.reference import run_in_torch
 from pisr.export.tflite_writer import write_tflite
 from pisr.export.verification import INT8_RMS_LEVELS, verify
+from pisr.networks.checkpoint import Checkpoint
+from pisr.networks.int8 import Int8Student
 from pisr.runtime.atomic import write_atomically
 from pisr.runtime.catalog import InputKind
 from pisr.runtime.errors import PisrError
 from pisr.training.batches import as_tensor
-from pisr.training.checkpoint import Checkpoint
-from pisr.training.int8 import Int8Student
 
 Format = Literal["tflite", "onnx"]
 

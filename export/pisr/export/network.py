@@ -7,11 +7,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from pisr.networks.int8 import whole_kernels
+from pisr.networks.students import LEVEL, Layer, Student, extend, margin_of
 from pisr.runtime.catalog import InputKind
 from pisr.runtime.colour import LUMA_WEIGHTS
 from pisr.runtime.metadata import ModelInfo
-from pisr.training.int8 import whole_kernels
-from pisr.training.students import LEVEL, Layer, Student, extend, margin_of
 
 Precision = Literal["int8", "float16", "float32"]
 _LUMA = torch.tensor(LUMA_WEIGHTS)

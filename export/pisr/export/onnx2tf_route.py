@@ -35,7 +35,7 @@ def _source(model: str, kind: catalog.InputKind, folder: Path) -> Path:
         return catalog.model_file(model)
     with needs_extra("export", f"converting {model}"):
         from pisr.export.exporter import export
-        from pisr.training.checkpoint import Checkpoint
+        from pisr.networks.checkpoint import Checkpoint
     export(Checkpoint.load(model), folder / "source.onnx", "onnx", "float32", kind)
     return folder / "source.onnx"
 

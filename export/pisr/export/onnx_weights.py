@@ -7,9 +7,9 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from pisr.networks.rounding import channel_ranges, round_keeping_sums
 from pisr.runtime.arrays import Array, Pixels
 from pisr.runtime.backends import OnnxSession
-from pisr.training.rounding import channel_ranges, round_keeping_sums
 
 Link = tuple[onnx.NodeProto, str, onnx.NodeProto]  # a Conv, its activation's output, the next Conv
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 from pisr.export.network import Network, integers
+from pisr.networks.students import LEVEL, Layer, margin_of
 from pisr.runtime import metadata
-from pisr.training.students import LEVEL, Layer, margin_of
 
 _OPSET, _IR_VERSION = 13, 7  # the oldest with per-channel quantisation
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pisr.export.network import Network, integers
 from pisr.export.sealing import finish, make
-from pisr.training.students import LEVEL, Layer, margin_of
+from pisr.networks.students import LEVEL, Layer, margin_of
 
 _NOMINAL_SIDE = 32  # the size that an any-size file has until it is resized
 _MAX_JOINED = 4  # XNNPACK concatenates no more tensors than this

@@ -6,12 +6,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from pisr.data import generated
+from pisr.data.resize import fitted
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.backends import blaming, open_session
 from pisr.runtime.colour import luma
 from pisr.runtime.errors import PisrError
-from pisr.training import generated
-from pisr.training.resize import fitted
 
 Run = Callable[[Pixels], Pixels]
 INT8_RMS_LEVELS = 6.0  # further than this from the float model, int8 has gone wrong

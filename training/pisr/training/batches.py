@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pisr.data import degradations, generated
+from pisr.data.dataset import Dataset
+from pisr.data.resize import crop_to_multiple, to_pixels
+from pisr.networks.students import extend
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.colour import luma
-from pisr.training import degradations, generated
-from pisr.training.dataset import Dataset
 from pisr.training.recipe import STAGES, Recipe, StageName
-from pisr.training.resize import crop_to_multiple, to_pixels
-from pisr.training.students import extend
 
 # Making a patch costs a good part of a step, so each batch returns in four orientations.
 _CYCLE_STEPS, _TURNS = 128, 4

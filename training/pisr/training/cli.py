@@ -39,8 +39,8 @@ def _train(arguments: argparse.Namespace) -> int:
     with needs_extra("train", "training"):
         import torch
 
-        from pisr.training.checkpoint import Checkpoint, read_tensors
-        from pisr.training.dataset import Dataset
+        from pisr.data.dataset import Dataset
+        from pisr.networks.checkpoint import Checkpoint, read_tensors
         from pisr.training.hardware import open_hardware
         from pisr.training.loop import Trainer
         from pisr.training.recipe import make_recipe, read_settings

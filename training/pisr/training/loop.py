@@ -8,18 +8,18 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 from tqdm import tqdm
 
+from pisr.data.dataset import Dataset
+from pisr.networks.checkpoint import Checkpoint, Tensors, restore, under
+from pisr.networks.int8 import Int8Student
+from pisr.networks.students import trim
 from pisr.runtime.errors import PisrError
 from pisr.training.batches import Batches
-from pisr.training.checkpoint import Checkpoint, Tensors, restore, under
-from pisr.training.dataset import Dataset
 from pisr.training.hardware import Hardware
-from pisr.training.int8 import Int8Student
 from pisr.training.objective import Objective
 from pisr.training.recipe import Recipe, Stage, StageName
 from pisr.training.run_folder import RunFolder, Score
 from pisr.training.settling import settle
 from pisr.training.soap import Soap
-from pisr.training.students import trim
 from pisr.training.warm_start import warm_start
 
 _CALIBRATION_PATCHES = 512

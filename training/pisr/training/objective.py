@@ -4,9 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pisr.training.int8 import Int8Student
+from pisr.networks.int8 import Int8Student
+from pisr.networks.students import Student, make_student, trim
 from pisr.training.recipe import Recipe, StageName
-from pisr.training.students import Student, make_student, trim
 from pisr.training.teachers import BottleneckTeacher, Estimator, NoBottleneckTeacher
 
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
+from pisr.networks import checkpoint
 from pisr.runtime.atomic import atomic_path, write_atomically
 from pisr.runtime.errors import PisrError
-from pisr.training import checkpoint
 from pisr.training.recipe import Recipe, StageName
 
 STATE_FILE = "resume.safetensors"

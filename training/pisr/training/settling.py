@@ -9,7 +9,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from pisr.training.int8 import Int8Student
+from pisr.networks.int8 import Int8Student
 
 _LEARNING_RATE, _WARMUP_STEPS = 3e-4, 10
 

@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from pisr.networks.students import make_student, trim
 from pisr.training.recipe import Recipe
-from pisr.training.students import make_student, trim
 
 
 class LightEncoder(nn.Module):

@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from pisr.networks.students import Plain, Student
 from pisr.runtime.errors import PisrError
-from pisr.training.students import Plain, Student
 
 
 def _rescaled_tail(weight: Tensor, old_scale: int, new_scale: int) -> Tensor:

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 
+from pisr.media import formats
+from pisr.media.options import DEFAULT_MAX_MEGAPIXELS, ENCODERS, Options
+from pisr.media.plan import plan
 from pisr.runtime import catalog
 from pisr.runtime.command import positive, run_command
 from pisr.runtime.errors import PisrError
-from pisr.runtime.media import formats
-from pisr.runtime.media.options import DEFAULT_MAX_MEGAPIXELS, ENCODERS, Options
-from pisr.runtime.media.plan import plan
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -71,7 +71,7 @@ def _upscale(arguments: argparse.Namespace) -> int:
     gc.disable()  # searching what the imports made, now and at exit, is a tenth of a small job
     import cv2
 
-    from pisr.runtime.media.batch import upscale_files
+    from pisr.media.batch import upscale_files
     from pisr.runtime.upscaler import Upscaler
 
     gc.freeze()

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor, nn
 
-from pisr.training.rounding import channel_ranges, round_keeping_sums
-from pisr.training.students import LEVEL, Layer, Student, cancelling_bias, zero_sum
+from pisr.networks.rounding import channel_ranges, round_keeping_sums
+from pisr.networks.students import LEVEL, Layer, Student, cancelling_bias, zero_sum
 
 _CLIPPED_SHARE = 2e-5  # of a channel's calibration values may lie above its range
 

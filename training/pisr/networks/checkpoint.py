@@ -11,12 +11,12 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from pisr.networks.int8 import Int8Student
+from pisr.networks.students import Student, make_student
 from pisr.runtime import catalog
 from pisr.runtime.atomic import write_atomically
 from pisr.runtime.errors import PisrError, first_line
-from pisr.training.int8 import Int8Student
 from pisr.training.recipe import Recipe, make_recipe
-from pisr.training.students import Student, make_student
 
 FORMAT_VERSION = 1
 MODEL_FILE = "model.safetensors"

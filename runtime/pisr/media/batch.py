@@ -8,11 +8,11 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
+from pisr.media import formats
+from pisr.media.options import Options
+from pisr.media.plan import Pair, check_pair, file_ids
 from pisr.runtime.command import describe
 from pisr.runtime.errors import needs_extra
-from pisr.runtime.media import formats
-from pisr.runtime.media.options import Options
-from pisr.runtime.media.plan import Pair, check_pair, file_ids
 from pisr.runtime.upscaler import Upscaler
 
 Outcome = tuple[bool, str]  # whether the file was written, and a line to print
@@ -26,10 +26,10 @@ def _upscale_file(
         check_pair(pair, inputs, options.force)
         if formats.is_video(pair.source):
             with needs_extra("video", f"reading {pair.source}"):
-                from pisr.runtime.media.video import upscale_video
+                from pisr.media.video import upscale_video
             notes = upscale_video(upscaler, *pair, options)
         else:
-            from pisr.runtime.media.images import upscale_image
+            from pisr.media.images import upscale_image
 
             notes = upscale_image(upscaler, *pair, options)
     except Exception as error:

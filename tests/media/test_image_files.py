@@ -4,8 +4,8 @@ import pyvips
 from PIL import ExifTags, Image, ImageCms, ImageOps, ImageSequence, PngImagePlugin
 from support import gap, noise, photo, psnr, shared
 
+from pisr.media.cli import main
 from pisr.runtime import Upscaler
-from pisr.runtime.cli import main
 
 pillow_heif = pytest.importorskip("pillow_heif")
 pillow_heif.register_heif_opener()

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from pisr.data.resize import to_pixels
 from pisr.runtime.arrays import Pixels
-from pisr.training.resize import to_pixels
 
 _OVERSAMPLING = 3
 

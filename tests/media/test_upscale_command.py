@@ -15,8 +15,8 @@ import pyvips
 from PIL import Image
 from support import command, noise
 
+from pisr.media.cli import main
 from pisr.runtime.catalog import bundled_names
-from pisr.runtime.cli import main
 
 
 @pytest.fixture(autouse=True)
@@ -113,8 +113,8 @@ def test_huge_pictures_in_small_files_take_turns(monkeypatch):
         threads[path.name] = threading.current_thread()
         return []
 
-    monkeypatch.setattr("pisr.runtime.media.batch._SMALL_MEGAPIXELS", 1)
-    monkeypatch.setattr("pisr.runtime.media.images.write_image", write_image)
+    monkeypatch.setattr("pisr.media.batch._SMALL_MEGAPIXELS", 1)
+    monkeypatch.setattr("pisr.media.images.write_image", write_image)
     assert main([*names, "-o", "out", "--threads", "4"]) == 0
     assert [threads[name] is threading.main_thread() for name in names] == [0, 1, 1, 0]
 
@@ -162,7 +162,7 @@ def test_a_full_disk_leaves_no_partial_file(ending, room):
 )
 def test_a_lack_of_memory_is_not_blamed_on_the_file(fails, monkeypatch, step, exhaust):
     make("a.png")
-    monkeypatch.setattr(f"pisr.runtime.media.{step}", lambda *_: exhaust())
+    monkeypatch.setattr(f"pisr.media.{step}", lambda *_: exhaust())
     assert "a.png: out of memory" in fails(main, "a.png")
     assert files() == ["a.png"]
 
@@ -177,7 +177,7 @@ def test_a_second_polite_kill_does_not_cut_the_cleaning_short(monkeypatch):
             signal.raise_signal(signal.SIGTERM)
             cleaned.append(True)
 
-    monkeypatch.setattr("pisr.runtime.cli._upscale", job)
+    monkeypatch.setattr("pisr.media.cli._upscale", job)
     assert main([]) == 130
     assert cleaned
 

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from support import gap, photo, shared
 
+from pisr.media.cli import main
+from pisr.media.video import planes_of
+from pisr.media.video_encoder import siting_of
 from pisr.runtime import Upscaler
-from pisr.runtime.cli import main
-from pisr.runtime.media.video import planes_of
-from pisr.runtime.media.video_encoder import siting_of
 
 TIMES_MS = [500, 540, 700, 733, 1200, 1240]
 SUBTITLES = "1\n00:00:00,600 --> 00:00:01,000\nhello\n\n"

@@ -11,10 +11,8 @@ from typing import Any
 import numpy as np
 import pyvips
 
-from pisr.runtime.atomic import atomic_path
-from pisr.runtime.errors import PisrError, first_line, lacks_memory
-from pisr.runtime.media.formats import WRITABLE, ImageFormat
-from pisr.runtime.media.picture import (
+from pisr.media.formats import WRITABLE, ImageFormat
+from pisr.media.picture import (
     COMMENT,
     ICC,
     PILLOW_NAMES,
@@ -23,6 +21,8 @@ from pisr.runtime.media.picture import (
     on_white,
     to_8_bits,
 )
+from pisr.runtime.atomic import atomic_path
+from pisr.runtime.errors import PisrError, first_line, lacks_memory
 
 DEFAULT_QUALITY = 95
 

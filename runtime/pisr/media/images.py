@@ -6,12 +6,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from pisr.media.formats import WRITABLE
+from pisr.media.image_reader import read_image
+from pisr.media.image_writer import write_image
+from pisr.media.options import Options
 from pisr.runtime.arrays import Array
 from pisr.runtime.errors import PisrError
-from pisr.runtime.media.formats import WRITABLE
-from pisr.runtime.media.image_reader import read_image
-from pisr.runtime.media.image_writer import write_image
-from pisr.runtime.media.options import Options
 from pisr.runtime.upscaler import Upscaler
 
 

@@ -9,9 +9,9 @@ import av
 from av.container import OutputContainer
 from av.video.stream import VideoStream
 
+from pisr.media.options import ENCODERS, Options
 from pisr.runtime.chroma import COSITED, Siting
 from pisr.runtime.errors import PisrError
-from pisr.runtime.media.options import ENCODERS, Options
 
 # Each codec's default CRF, at which its loss is hard to see, and its other settings.
 _SETTINGS: dict[str, tuple[int, dict[str, str]]] = {

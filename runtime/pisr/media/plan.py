@@ -8,8 +8,8 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+from pisr.media import formats
 from pisr.runtime.errors import PisrError
-from pisr.runtime.media import formats
 
 
 class Pair(NamedTuple):

@@ -12,13 +12,13 @@ from av.container import InputContainer, OutputContainer
 from av.video.stream import VideoStream
 from tqdm import tqdm
 
+from pisr.media.options import Options
+from pisr.media.overlap import ahead
+from pisr.media.video_encoder import add_encoder
 from pisr.runtime.arrays import Array
 from pisr.runtime.atomic import atomic_path
 from pisr.runtime.chroma import Siting
 from pisr.runtime.errors import PisrError, first_line, lacks_memory
-from pisr.runtime.media.options import Options
-from pisr.runtime.media.overlap import ahead
-from pisr.runtime.media.video_encoder import add_encoder
 from pisr.runtime.upscaler import Upscaler
 
 Item = Any  # a frame of the video, or a packet of a stream that is copied

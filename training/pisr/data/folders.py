@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from pisr.media.formats import IMAGE_SUFFIXES, files_below
+from pisr.media.image_reader import read_rgb
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.errors import PisrError
-from pisr.runtime.media.formats import IMAGE_SUFFIXES, files_below
-from pisr.runtime.media.image_reader import read_rgb
 
 MIN_SIDE = 24
 MAX_PIXELS = 250_000_000

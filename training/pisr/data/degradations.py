@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from pisr.data.resize import bicubic, to_pixels
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.errors import needs_extra
-from pisr.training.resize import bicubic, to_pixels
 
 Resize = Callable[[Pixels, int, int], Pixels]
 

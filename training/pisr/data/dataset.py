@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from pisr.data import folders
+from pisr.data.resize import fitted
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.colour import luma
 from pisr.runtime.command import describe
 from pisr.runtime.errors import PisrError
-from pisr.training import folders
-from pisr.training.resize import fitted
 
 _READERS = 4
 _VALIDATION_PICTURES, _VALIDATION_SIDE = 32, 288

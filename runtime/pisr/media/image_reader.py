@@ -11,9 +11,7 @@ from typing import Any
 import numpy as np
 import pyvips
 
-from pisr.runtime.arrays import Pixels
-from pisr.runtime.errors import PisrError, first_line, lacks_memory, needs_extra
-from pisr.runtime.media.picture import (
+from pisr.media.picture import (
     COMMENT,
     ICC,
     PILLOW_NAMES,
@@ -22,6 +20,8 @@ from pisr.runtime.media.picture import (
     on_white,
     to_8_bits,
 )
+from pisr.runtime.arrays import Pixels
+from pisr.runtime.errors import PisrError, first_line, lacks_memory, needs_extra
 
 # Called with (width, height, frames) before anything is decoded; it may raise.
 SizeCheck = Callable[[int, int, int], None]

@@ -1,0 +1,1 @@
+"""Sources of (low, high) training pairs. Nothing here imports PyTorch."""
