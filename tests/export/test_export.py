@@ -13,7 +13,7 @@ from pisr.export.exporter import export
 from pisr.export.reference import run_in_torch
 from pisr.networks.checkpoint import Checkpoint
 from pisr.runtime import Upscaler
-from pisr.runtime.backends import open_session
+from pisr.runtime.backends import open_backend
 from pisr.runtime.catalog import bundled_names
 from pisr.runtime.colour import LUMA_WEIGHTS
 
@@ -83,7 +83,7 @@ def test_colour_lands_in_the_right_phase(exported, name):
 @pytest.mark.parametrize("name", bundled_names())
 def test_everything_runs_in_one_xnnpack_partition(exported, name, kind):
     path = exported(name, kind=kind)
-    assert open_session(path.read_bytes(), path).describe() == "LiteRT XNNPACK"
+    assert open_backend(path.read_bytes(), path).describe() == "LiteRT XNNPACK"
 
 
 def test_a_fixed_size_file_has_no_dynamic_shape(exported):

@@ -6,7 +6,7 @@ from pisr.benchmarks.cli import main as bench
 from pisr.data import generated
 from pisr.export.cli import main
 from pisr.runtime import PisrError, Upscaler
-from pisr.runtime.backends import open_session
+from pisr.runtime.backends import open_backend
 
 pytestmark = pytest.mark.onnx2tf
 ROUTE = ["--format", "tflite", "--converter", "onnx2tf"]
@@ -50,7 +50,7 @@ def test_a_strangers_network_converts_offline_and_untouched(tmp_path, monkeypatc
     assert (set(tmp_path.iterdir()), source.read_bytes()) == ({source, target, hooks}, content)
     upscale, picture = Upscaler(target), generated.chart()[:90, :300]
     assert (upscale.scale, upscale.info.receptive_field) == (3, 15)
-    assert psnr(upscale(picture), open_session(content, source).run(picture)) > 30
+    assert psnr(upscale(picture), open_backend(content, source).run(picture)) > 30
     assert bench(["--model", str(target), "--runs", "1"]) == 0
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from pisr.benchmarks.runner import probe_scale, untiled
-from pisr.runtime.backends import open_session
+from pisr.runtime.backends import open_backend
 from pisr.runtime.metadata import has_metadata, read_model
 from pisr.runtime.upscaler import Upscaler
 from pisr.runtime.worker import Worker
@@ -34,7 +34,7 @@ def _measure(path: Path, shape: list[int], threads: int) -> None:
     frame, start = np.full(shape, 128, np.uint8), time.perf_counter()
     content = read_model(path)
     model = (
-        Upscaler(path, threads) if has_metadata(content) else open_session(content, path, threads)
+        Upscaler(path, threads) if has_metadata(content) else open_backend(content, path, threads)
     )
     load_ms = (time.perf_counter() - start) * 1000
     if isinstance(model, Upscaler):

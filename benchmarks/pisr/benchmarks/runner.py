@@ -8,7 +8,7 @@ import numpy as np
 
 from pisr.data.resize import fitted
 from pisr.runtime.arrays import Pixels
-from pisr.runtime.backends import Session, blaming, open_session
+from pisr.runtime.backends import Backend, open_backend, wrap_backend_errors
 from pisr.runtime.errors import PisrError
 from pisr.runtime.metadata import has_metadata, read_model
 from pisr.runtime.tiling import Tile
@@ -27,8 +27,8 @@ def untiled(worker: Worker, image: Pixels) -> Pixels:
     return out
 
 
-def probe_scale(session: Session, path: Path) -> int:
-    with blaming(path):
+def probe_scale(session: Backend, path: Path) -> int:
+    with wrap_backend_errors(path):
         return session.scale_at(*session.fixed_size or (24, 32))
 
 
@@ -39,7 +39,7 @@ class Runner:
         self.path, content = path, read_model(path)
         self.ours = has_metadata(content)
         upscaler = Upscaler(path, threads) if self.ours else None  # first, to check the file
-        self.session = open_session(content, path, threads)
+        self.session = open_backend(content, path, threads)
         self.scale = upscaler.scale if upscaler else probe_scale(self.session, path)
         self.upscale: Upscale = upscaler or partial(untiled, Worker(self.session, self.scale))
         # A stranger's fixed-size file cannot be tiled, since its reach is unknown.
@@ -50,14 +50,14 @@ class Runner:
         session, fixed = self.session, self.session.fixed_size
         if fixed and not self.ours:
             try:  # many a TFLite file that states a size takes others too
-                with blaming(self.path):
+                with wrap_backend_errors(self.path):
                     if session.scale_at(len(frame), frame.shape[1]) == self.scale:
                         fixed = session.fixed_size = None
             except PisrError:
                 pass
         if fixed:
             frame = fitted(frame, *fixed)
-        with blaming(self.path):
+        with wrap_backend_errors(self.path):
             session.run(
                 np.broadcast_to(
                     np.atleast_3d(frame)[..., : session.channels],

@@ -7,12 +7,12 @@ from pisr.export.network import Network, fuse
 from pisr.export.reference import run_in_torch
 from pisr.networks.checkpoint import Checkpoint
 from pisr.runtime.arrays import Pixels
-from pisr.runtime.backends import Session
+from pisr.runtime.backends import Backend
 from pisr.runtime.catalog import InputKind
 from pisr.runtime.worker import Worker
 
 
-class _TorchSession(Session):
+class _TorchBackend(Backend):
     def __init__(self, network: Network) -> None:
         self._network, self.channels, self.fixed_size = network, network.info.channels, None
 
@@ -30,5 +30,5 @@ class _TorchSession(Session):
 
 
 def float_reference(checkpoint: Checkpoint, kind: InputKind) -> Upscale:
-    session = _TorchSession(fuse(checkpoint.student, kind, "float32"))
+    session = _TorchBackend(fuse(checkpoint.student, kind, "float32"))
     return partial(untiled, Worker(session, checkpoint.recipe.scale))

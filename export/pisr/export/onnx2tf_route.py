@@ -19,7 +19,7 @@ from pisr.export.verification import INT8_RMS_LEVELS, verify
 from pisr.runtime import catalog, metadata
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.atomic import write_atomically
-from pisr.runtime.backends import OnnxSession, blaming, open_session
+from pisr.runtime.backends import OnnxBackend, open_backend, wrap_backend_errors
 from pisr.runtime.errors import PisrError, needs_extra
 
 if find_spec("onnx2tf") is None:  # only the worker imports it, so ask now
@@ -40,7 +40,7 @@ def _source(model: str, kind: catalog.InputKind, folder: Path) -> Path:
     return folder / "source.onnx"
 
 
-def _probe(session: OnnxSession, height: int, width: int) -> metadata.ModelInfo:
+def _probe(session: OnnxBackend, height: int, width: int) -> metadata.ModelInfo:
     """Learn a stranger's scale and receptive field, by changing one pixel and seeing what moves."""
     scale, reach, rng = session.scale_at(height, width), 0, np.random.default_rng(0)
     for _ in range(_PROBES):
@@ -104,7 +104,7 @@ def _run_worker(folder: Path, precision: str, source: str) -> bytes:
 
 def with_metadata(converted: bytes, info: metadata.ModelInfo, path: Path) -> bytes:
     """Seal the converter's file, with its uint8 ends set to plain pixel values."""
-    with blaming(path):
+    with wrap_backend_errors(path):
         model = schema.ModelT.InitFromPackedBuf(converted)
         model.subgraphs = model.subgraphs[:1]
         graph = model.subgraphs[0]
@@ -130,14 +130,14 @@ def convert(
         source = _source(model, kind, folder)
         content = metadata.read_model(source)
         info = metadata.read_info(content, source) if metadata.has_metadata(content) else None
-        session = open_session(content, source)
-        if not isinstance(session, OnnxSession) or not session.takes_planar_floats:
+        session = open_backend(content, source)
+        if not isinstance(session, OnnxBackend) or not session.takes_planar_floats:
             raise PisrError(f"{source} does not take NCHW float32; export it so, from 0 to 1")
         height, width = session.fixed_size or (size or DEFAULT_SIZE)[::-1]
         if size not in (None, (width, height)):
             raise PisrError(f"{source} takes only {width}x{height}; leave out --size")
         patches = calibration_patches(calibrate, height, width, session.channels)
-        with blaming(source):
+        with wrap_backend_errors(source):
             info = info or _probe(session, height, width)
             (folder / "model.onnx").write_bytes(_prepared(content, patches, precision))
         # Black and white are always among them, so that no pixel value is clipped.

@@ -9,7 +9,7 @@ from onnx import helper, numpy_helper
 
 from pisr.networks.rounding import channel_ranges, round_keeping_sums
 from pisr.runtime.arrays import Array, Pixels
-from pisr.runtime.backends import OnnxSession
+from pisr.runtime.backends import OnnxBackend
 
 Link = tuple[onnx.NodeProto, str, onnx.NodeProto]  # a Conv, its activation's output, the next Conv
 
@@ -50,7 +50,7 @@ def _equalise(model: onnx.ModelProto, patches: Sequence[Pixels]) -> None:
     """Give a layer's channels one range, since int8 has one step for them all."""
     graph, links = model.graph, _links(model.graph)
     graph.output.extend(helper.make_empty_tensor_value_info(name) for _, name, _ in links)
-    session, seen = OnnxSession(model.SerializeToString(), 1), []
+    session, seen = OnnxBackend(model.SerializeToString(), 1), []
     del graph.output[1:]
     for patch in patches:
         session.run(patch)

@@ -92,4 +92,4 @@ def write_onnx(network: Network) -> bytes:
     )
     helper.set_model_props(model, {metadata.KEY: info.to_json()})
     onnx.checker.check_model(model)
-    return metadata.seal(model.SerializeToString())
+    return metadata.with_checksum(model.SerializeToString())

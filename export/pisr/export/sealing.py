@@ -32,4 +32,4 @@ def finish(model: Any, info: metadata.ModelInfo) -> bytes:
     model.signatureDefs = [make("SignatureDef", signatureKey="serving_default", **ends)]
     model.metadata = [make("Metadata", name=metadata.KEY, buffer=len(model.buffers))]
     model.buffers.append(make("Buffer", data=np.frombuffer(info.to_json().encode(), np.uint8)))
-    return metadata.seal(serialise(model))
+    return metadata.with_checksum(serialise(model))

@@ -9,7 +9,7 @@ import numpy as np
 from pisr.data import generated
 from pisr.data.resize import fitted
 from pisr.runtime.arrays import Pixels
-from pisr.runtime.backends import blaming, open_session
+from pisr.runtime.backends import open_backend, wrap_backend_errors
 from pisr.runtime.colour import luma
 from pisr.runtime.errors import PisrError
 
@@ -28,10 +28,10 @@ def _samples(channels: int, fixed_size: tuple[int, int] | None) -> Iterator[Pixe
 
 def verify(content: bytes, path: Path, source: Run, *, max_levels: int, rms_levels: float) -> int:
     """The largest difference from `source`, in 8-bit levels. Raises if either limit is passed."""
-    session, largest = open_session(content, path), 0
+    session, largest = open_backend(content, path), 0
     for sample in _samples(session.channels, session.fixed_size):
         expected = source(sample)
-        with blaming(path):
+        with wrap_backend_errors(path):
             actual = session.run(sample).astype(np.int16)
         problem = f"it returns shape {actual.shape} in place of {expected.shape}"
         if actual.shape == expected.shape:

@@ -28,7 +28,7 @@ def _fill(tensor: Array, batch: Pixels) -> None:
         np.divide(batch, 255, out=tensor, dtype=tensor.dtype)
 
 
-class Session(ABC):
+class Backend(ABC):
     """One loaded image-to-image model, for one thread at a time."""
 
     channels: int
@@ -68,7 +68,7 @@ class Session(ABC):
 
     @abstractmethod
     def describe(self) -> str:
-        """The back end that really runs the model."""
+        """The backend that really runs the model."""
 
     def run(self, pixels: Pixels) -> Pixels:
         self.feed(pixels)
@@ -84,7 +84,7 @@ class Session(ABC):
         return scale
 
 
-class LiteRtSession(Session):
+class LiteRtBackend(Backend):
     def __init__(self, content: bytes, threads: int) -> None:
         from ai_edge_litert.interpreter import Interpreter
 
@@ -131,7 +131,7 @@ class LiteRtSession(Session):
         return "LiteRT partly XNNPACK" if parts else "LiteRT built-in"
 
 
-class OnnxSession(Session):
+class OnnxBackend(Backend):
     def __init__(self, content: bytes, threads: int) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library loads
         with needs_extra("onnx", "running an ONNX file"):
@@ -173,8 +173,8 @@ def is_tflite(content: bytes) -> bool:
 
 
 @contextmanager
-def blaming(path: Path) -> Iterator[None]:
-    """Report a back end's failure as a fault of the model file."""
+def wrap_backend_errors(path: Path) -> Iterator[None]:
+    """Report a backend's failure as a fault of the model file."""
     try:
         yield
     except Exception as error:  # ONNX Runtime's errors share no narrower base
@@ -186,6 +186,6 @@ def blaming(path: Path) -> Iterator[None]:
         ) from error
 
 
-def open_session(content: bytes, path: Path, threads: int = 1) -> Session:
-    with blaming(path):
-        return (LiteRtSession if is_tflite(content) else OnnxSession)(content, threads)
+def open_backend(content: bytes, path: Path, threads: int = 1) -> Backend:
+    with wrap_backend_errors(path):
+        return (LiteRtBackend if is_tflite(content) else OnnxBackend)(content, threads)

@@ -1,5 +1,6 @@
 """The bundled models: each is a checkpoint plus its RGB and luma int8 files."""
 
+import math
 import os
 from pathlib import Path
 from typing import Literal
@@ -11,6 +12,7 @@ Model = str | os.PathLike[str]
 
 FOLDER = Path(__file__).with_name("models")
 DEFAULT_MODEL = "small-x2"
+FAMILIES = ("tiny", "small", "large")
 
 
 def bundled_names() -> list[str]:
@@ -36,12 +38,27 @@ def model_file(model: Model) -> Path:
     return path
 
 
+def member(family: str, ratio: float, heavy: bool) -> str:
+    """The bundled name in a family that best enlarges by `ratio`; `heavy` for compressed input."""
+    if family not in FAMILIES:
+        raise PisrError(f"{family!r} is not a family of models; {suggestion(family, FAMILIES)}")
+    # Shrinking the next scale up is sharper than stretching the one below, except by a little.
+    scale = max(2, math.ceil(min(ratio - 0.1, 2 if family == "tiny" else 4)))
+    return f"{family}-x{scale}" + "-heavy" * heavy
+
+
 def purpose(name: str) -> str:
     """What a bundled model is for."""
+    family, _, *variant = name.split("-")
     size = {
         "tiny": "the fastest, for video on small boards",
         "small": "the default size",
-        "large": "sharper, at about twice the time",
+        "large": "the sharpest, for still images",
         "fsrcnn": "the PISR paper's student, slow",
-    }[name.split("-")[0]]
-    return size + "; clean bicubic input and research use only" * name.endswith("-bicubic")
+    }[family]
+    use = {
+        "": "clean or lightly compressed input",
+        "heavy": "visibly compressed input",
+        "bicubic": "clean bicubic input and research use only",
+    }["".join(variant)]
+    return f"{size}; {use}"

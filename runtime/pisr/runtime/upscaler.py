@@ -12,7 +12,7 @@ import numpy as np
 
 from pisr.runtime import catalog, colour, tiling
 from pisr.runtime.arrays import Array
-from pisr.runtime.backends import SIZES_KEPT, is_tflite, open_session
+from pisr.runtime.backends import SIZES_KEPT, is_tflite, open_backend
 from pisr.runtime.casts import without_casts
 from pisr.runtime.chroma import COSITED, Siting, enlarge_chroma
 from pisr.runtime.errors import PisrError, suggestion
@@ -127,7 +127,7 @@ class Upscaler:
         return shape[0] * self.scale, shape[1] * self.scale, *shape[2:]
 
     def _new_worker(self) -> Worker:
-        return Worker(open_session(self._content, self.path), self.scale)
+        return Worker(open_backend(self._content, self.path), self.scale)
 
     def _window(self, image: Array) -> tuple[int, int]:
         if self._fixed_size is not None:

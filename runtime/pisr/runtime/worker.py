@@ -5,12 +5,12 @@ import numpy as np
 
 from pisr.runtime import alpha, colour
 from pisr.runtime.arrays import Array, Scratch
-from pisr.runtime.backends import Session
+from pisr.runtime.backends import Backend
 from pisr.runtime.tiling import Area, Tile
 
 
 class Worker:
-    def __init__(self, session: Session, scale: int) -> None:
+    def __init__(self, session: Backend, scale: int) -> None:
         self.session, self.scale, self.scratch = session, scale, Scratch()
 
     def _network(self, pixels: Array) -> Array:
