@@ -85,7 +85,7 @@ def _upscale(arguments: argparse.Namespace) -> int:
             f"--scale {arguments.scale} contradicts {model}, which is x{upscaler.scale}; "
             "leave one out"
         )
-    options = Options(**{field.name: getattr(arguments, field.name) for field in fields(Options)})
+    options = Options(**{field.name: getattr(arguments, field.name) for field in fields(Options) if field.name in arguments})
     tag = f"_x{upscaler.scale}" + "_compare" * options.compare
     pairs = plan(
         arguments.inputs, arguments.output, tag, arguments.format and f".{arguments.format}"

@@ -2,14 +2,19 @@
 
 import argparse
 import io
+import math
 import re
 import signal
 import sys
+import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
 
 from pisr.runtime.errors import PisrError, lacks_memory
 
 MAX_SIDE = 8192
+_CLEANUP_SECONDS = 30
 
 
 def positive(text: str) -> int:
@@ -41,10 +46,32 @@ def describe(error: Exception, subject: object = None) -> str:
     raise error
 
 
-def _unwind(*_: object) -> None:
-    """A polite kill acts like Ctrl-C, so that partial files are removed."""
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # `timeout` sends two
-    raise KeyboardInterrupt
+class _Version(argparse.Action):
+    """argparse's own wants the number in advance, and looking it up would slow every start."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(parser.prog, version("pisr"))
+        parser.exit()
+
+
+def _interrupt_on_signals() -> dict[signal.Signals, Any]:
+    """Make a kill or a closed terminal act like Ctrl-C. Returns the handlers that it replaced."""
+    raised_at = -math.inf
+
+    def interrupt(*_: object) -> None:
+        nonlocal raised_at
+        if time.monotonic() - raised_at > _CLEANUP_SECONDS:  # a repeat must not stop the cleanup
+            raised_at = time.monotonic()
+            raise KeyboardInterrupt
+
+    return {
+        number: signal.signal(number, interrupt)
+        for number in signal.Signals
+        if number.name in ("SIGINT", "SIGTERM", "SIGHUP")
+        and signal.getsignal(number) != signal.SIG_IGN  # as under nohup
+    }
 
 
 def run_command(
@@ -53,17 +80,23 @@ def run_command(
     argv: Sequence[str] | None,
 ) -> int:
     """Parse `argv`, run `job` and return the exit status."""
+    parser.add_argument(
+        "--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="show pisr's version"
+    )
     arguments = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # file names need not be valid text
-    previous = signal.signal(signal.SIGTERM, _unwind)
+    previous = _interrupt_on_signals()
     try:
         return job(arguments)
     except Exception as error:
-        print(f"{parser.prog}: {describe(error)}", file=sys.stderr)
-        return 1
+        message, status = describe(error), 1
     except KeyboardInterrupt:
-        print(f"{parser.prog}: interrupted", file=sys.stderr)
-        return 130
+        message, status = "interrupted", 130
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        if argv is not None:  # a real command keeps them until it has exited
+            for number, handler in previous.items():
+                signal.signal(number, handler)
+    with suppress(OSError):  # the terminal may be gone
+        print(f"{parser.prog}: {message}", file=sys.stderr)
+    return status
