@@ -13,11 +13,12 @@ android {
 }
 
 dependencies {
-    implementation("com.google.ai.edge.litert:litert:2.1.5")
+    // The 1.4 line is Interpreter alone. 2.x adds permissions to the app, for downloading models.
+    implementation("com.google.ai.edge.litert:litert:1.4.1")
 }
 
-/** Copies the default model from its one place in the repository to the assets, under pisr/. */
-abstract class BundleModel : DefaultTask() {
+/** Copies the bundled models from their one place in the repository to the assets, under pisr/. */
+abstract class BundleModels : DefaultTask() {
     @get:InputFiles
     abstract val models: ConfigurableFileCollection
 
@@ -38,12 +39,11 @@ abstract class BundleModel : DefaultTask() {
 
 androidComponents {
     onVariants { variant ->
-        val task = tasks.register<BundleModel>("${variant.name}BundleModel") {
-            models.from(
-                "../../pisr/runtime/models/small-x2.rgb.tflite",
-                "../../pisr/runtime/models/small-x2.luma.tflite",
-            )
+        val task = tasks.register<BundleModels>("${variant.name}BundleModels") {
+            models.from(fileTree("../../pisr/runtime/models") {
+                include("small-x?.*.tflite", "small-x?-heavy.*.tflite")
+            })
         }
-        variant.sources.assets?.addGeneratedSourceDirectory(task, BundleModel::assets)
+        variant.sources.assets?.addGeneratedSourceDirectory(task, BundleModels::assets)
     }
 }

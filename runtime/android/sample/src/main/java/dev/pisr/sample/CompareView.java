@@ -11,10 +11,14 @@ import android.view.View;
 
 /** The middle of a photo, before on the left and after on the right, with a line to drag. */
 final class CompareView extends View {
+  /** A square of this side takes 64 MB. Android refuses to draw a Bitmap of over 100 MB. */
+  private static final int MAX_SIDE = 4096;
+
   private final Paint paint = new Paint(Paint.FILTER_BITMAP_FLAG);
   private final RectF place = new RectF();
   private Bitmap before, after;
   private float split = 0.5f;
+  private volatile int textureSide = 2048; // what any device draws, until the canvas says
 
   CompareView(Context context) {
     super(context);
@@ -28,8 +32,14 @@ final class CompareView extends View {
     invalidate();
   }
 
+  /** The longest side of a Bitmap that this view can draw. */
+  int maxSide() {
+    return Math.min(MAX_SIDE, textureSide);
+  }
+
   @Override
   protected void onDraw(Canvas canvas) {
+    textureSide = Math.min(canvas.getMaximumBitmapWidth(), canvas.getMaximumBitmapHeight());
     if (after == null) {
       return;
     }

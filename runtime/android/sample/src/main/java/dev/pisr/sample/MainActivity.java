@@ -66,7 +66,7 @@ public final class MainActivity extends Activity {
 
   private void upscale(Uri uri) {
     try (Upscaler upscaler = new Upscaler(this)) {
-      Bitmap before = Photos.decode(this, uri);
+      Bitmap before = Photos.decode(this, uri, compare.maxSide() / upscaler.getScale());
       long start = SystemClock.elapsedRealtime();
       Bitmap after = upscaler.upscale(before);
       long elapsedMs = SystemClock.elapsedRealtime() - start;

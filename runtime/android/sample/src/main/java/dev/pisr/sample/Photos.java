@@ -12,14 +12,13 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 
-/** Decodes a picked photo, upright and small enough for its enlargement to be drawn. */
+/** Decodes a picked photo, upright, with no side over a limit. */
 final class Photos {
-  private static final int MAX_SIDE = 2048;
   private static final int[] DEGREES_BY_ORIENTATION = {0, 0, 0, 180, 180, 90, 90, 270, 270};
 
   private Photos() {}
 
-  static Bitmap decode(Context context, Uri uri) throws IOException {
+  static Bitmap decode(Context context, Uri uri, int maxSide) throws IOException {
     // At API 23, ExifInterface reads only files.
     File copy = File.createTempFile("photo", null, context.getCacheDir());
     try {
@@ -30,24 +29,24 @@ final class Photos {
           out.write(chunk, 0, count);
         }
       }
-      return upright(decode(copy.getPath()), new ExifInterface(copy.getPath()));
+      return upright(decode(copy.getPath(), maxSide), new ExifInterface(copy.getPath()));
     } finally {
       copy.delete();
     }
   }
 
-  private static Bitmap decode(String path) throws IOException {
+  private static Bitmap decode(String path, int maxSide) throws IOException {
     BitmapFactory.Options options = new BitmapFactory.Options();
     options.inJustDecodeBounds = true;
     BitmapFactory.decodeFile(path, options);
     options.inJustDecodeBounds = false;
     options.inSampleSize = 1;
-    while (Math.max(options.outWidth, options.outHeight) > MAX_SIDE * options.inSampleSize) {
+    while (Math.max(options.outWidth, options.outHeight) > maxSide * options.inSampleSize) {
       options.inSampleSize *= 2;
     }
     Bitmap bitmap = BitmapFactory.decodeFile(path, options);
     if (bitmap == null) {
-      throw new IOException("that file is not a picture; pick another");
+      throw new IOException("that file is not an image; pick another");
     }
     return bitmap;
   }
