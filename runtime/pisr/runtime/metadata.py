@@ -87,7 +87,7 @@ def read_info(content: bytes, path: Path) -> ModelInfo:
         raise PisrError(
             f"{path} has no pisr metadata, which gives a model's scale and receptive field; "
             "write a file that has it with pisr-export, which also converts a third-party ONNX "
-            "model (--via onnx2tf)"
+            "model (--converter onnx2tf)"
         )
     try:
         fields = json.loads(block[0])
