@@ -27,6 +27,11 @@ def bundled_file(name: str, kind: InputKind) -> Path:
     return FOLDER / f"{name}.{kind}.tflite"
 
 
+def int8_ends_file(name: str, kind: InputKind) -> Path:
+    """The copy of a bundled file that Python runs: `casts.without_casts`, done ahead of time."""
+    return FOLDER / "int8-ends" / f"{name}.{kind}.tflite"
+
+
 def model_file(model: Model) -> Path:
     """The path of a model that is not a bundled name."""
     path = Path(model)
