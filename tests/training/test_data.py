@@ -16,8 +16,8 @@ from pisr.training.recipe import make_recipe
 
 @pytest.mark.parametrize("scale", [2, 3, 4])
 def test_the_bicubic_shrink_is_matlabs_to_the_bit(scale):
-    for path in folders.find_pictures(shared("data/benchmark/Set5")):
-        low = degradations.shrink(crop_to_multiple(folders.read_picture(path), scale), scale)
+    for path in folders.find_images(shared("data/benchmark/Set5")):
+        low = degradations.shrink(crop_to_multiple(folders.read_image(path), scale), scale)
         assert (
             gap(
                 low, Image.open(path.parent.parent / f"LR_bicubic/X{scale}/{path.stem}x{scale}.png")

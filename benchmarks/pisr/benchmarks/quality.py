@@ -28,7 +28,7 @@ class PictureSet:
 
     def pairs(self, scale: int, protocol: InputKind, degradation: str) -> Iterator[Pair]:
         """RGB pictures for the rgb protocol, and studio-range planes for the luma one."""
-        for picture in map(folders.read_picture, self.paths) if self.paths else [generated.chart()]:
+        for picture in map(folders.read_image, self.paths) if self.paths else [generated.chart()]:
             high = crop_to_multiple(picture, scale)
             if protocol == "rgb" and high.ndim == 2:
                 high = np.dstack([high] * 3)
@@ -42,7 +42,7 @@ def picture_sets(roots: Sequence[Path]) -> list[PictureSet]:
     named = [root.resolve() for root in roots]
     names = [(root.parent if root.name == "HR" else root).name for root in named]
     return [
-        PictureSet(name if names.count(name) == 1 else str(root), folders.find_pictures(root))
+        PictureSet(name if names.count(name) == 1 else str(root), folders.find_images(root))
         for name, root in zip(names, roots, strict=True)
     ] or [PictureSet("chart")]
 

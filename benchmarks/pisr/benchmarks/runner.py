@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pisr.data.resize import fitted
+from pisr.data.resize import crop_or_pad
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.backends import Backend, open_backend, wrap_backend_errors
 from pisr.runtime.errors import PisrError
@@ -56,7 +56,7 @@ class Runner:
             except PisrError:
                 pass
         if fixed:
-            frame = fitted(frame, *fixed)
+            frame = crop_or_pad(frame, *fixed)
         with wrap_backend_errors(self.path):
             session.run(
                 np.broadcast_to(

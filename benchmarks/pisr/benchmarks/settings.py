@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pisr.benchmarks.quality import PictureSet
 from pisr.data import generated
-from pisr.data.resize import fitted
+from pisr.data.resize import crop_or_pad
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.catalog import InputKind
 from pisr.runtime.colour import luma
@@ -23,4 +23,4 @@ class Settings:
     def frames(self) -> list[Pixels]:
         """The frames to time."""
         chart = generated.chart() if self.protocol == "rgb" else luma(generated.chart())
-        return [fitted(chart, height, width) for width, height in self.sizes]
+        return [crop_or_pad(chart, height, width) for width, height in self.sizes]

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from pisr.data import folders, generated
-from pisr.data.resize import fitted
+from pisr.data.resize import crop_or_pad
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.colour import luma
 
@@ -19,11 +19,11 @@ def calibration_patches(
     """(height, width, channels) crops of the pictures in `folder`, or of generated ones."""
     pictures: Iterator[Pixels]
     if folder is None:
-        count, pictures = 6, (generated.picture(index, 192, seed=0) for index in range(6))
+        count, pictures = 6, (generated.image(index, 192, seed=0) for index in range(6))
     else:
-        paths = folders.find_pictures(folder)
+        paths = folders.find_images(folder)
         paths = paths[:: len(paths) // (_MAX_PICTURES + 1) + 1]
-        count, pictures = len(paths), map(folders.read_picture, paths)
+        count, pictures = len(paths), map(folders.read_image, paths)
     # Large fixed sizes need fewer patches to show as many pixels.
     each = max(1, min(_PATCHES, _PATCHES * 64**2 // (height * width)) // count)
     rng, patches = np.random.default_rng(0), []
@@ -34,6 +34,6 @@ def calibration_patches(
                 rng.integers(max(have - need, 0) + 1)
                 for have, need in zip(picture.shape, (height, width), strict=False)
             )
-            patch = fitted(picture[top:, left:], height, width)
+            patch = crop_or_pad(picture[top:, left:], height, width)
             patches.append(np.broadcast_to(patch, (height, width, channels)))
     return patches

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from pisr.data import generated
-from pisr.data.resize import fitted
+from pisr.data.resize import crop_or_pad
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.backends import open_backend, wrap_backend_errors
 from pisr.runtime.colour import luma
@@ -23,7 +23,7 @@ def _samples(channels: int, fixed_size: tuple[int, int] | None) -> Iterator[Pixe
     chart = np.asarray(cv2.resize(chart, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
     chart = np.atleast_3d(chart if channels == 3 else luma(chart))[60:, 60:]
     for height, width in [fixed_size] if fixed_size else _ODD_SIZES:
-        yield fitted(chart, height, width)
+        yield crop_or_pad(chart, height, width)
 
 
 def verify(content: bytes, path: Path, source: Run, *, max_levels: int, rms_levels: float) -> int:

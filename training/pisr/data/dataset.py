@@ -1,97 +1,222 @@
-"""Training pictures as luma planes in one temporary file, so that memory stays small."""
+"""Turn users' folders into a source of training patches, and pairs to validate on."""
 
-import tempfile
+import json
+import time
 import zlib
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
+import cv2
 import numpy as np
-from tqdm import tqdm
 
 from pisr.data import folders
-from pisr.data.resize import fitted
+from pisr.data.pairs import PairFiles, find_pairs
+from pisr.data.reading import read_images
+from pisr.data.resize import crop_to_multiple
+from pisr.data.settings import Data, Mix
+from pisr.data.sources import DegradedImages, Source, StoredPairs, is_flat, with_channels
+from pisr.data.store import ImageStore, Pair, PairStore
+from pisr.data.teacher import OutsideTeacher
+from pisr.media.formats import is_video
 from pisr.runtime.arrays import Pixels
-from pisr.runtime.colour import luma
-from pisr.runtime.command import describe
 from pisr.runtime.errors import PisrError
+from pisr.runtime.progress import Progress, Update, no_progress
 
-_READERS = 4
-_VALIDATION_PICTURES, _VALIDATION_SIDE = 32, 288
-
-
-def _read(path: Path) -> Pixels | str:
-    try:
-        return luma(folders.read_picture(path))
-    except (PisrError, OSError) as error:
-        return describe(error)
+T = TypeVar("T")
+_VALIDATION_IMAGES, _VALIDATION_SIDE = 32, 288
+_POOL_SIDE = 128  # of a pooled pair, in low-resolution pixels
+_SAVE_SECONDS = 5
 
 
-def _centre(plane: Pixels) -> Pixels:
-    top, left = (max(side - _VALIDATION_SIDE, 0) // 2 for side in plane.shape)
-    return plane[top : top + _VALIDATION_SIDE, left : left + _VALIDATION_SIDE].copy()
-
-
+@dataclass(frozen=True)
 class Dataset:
-    """Reads every picture once. `unusable` then says which could not be read, and why."""
+    source: Source
+    validation: list[Pair]
+    count: int  # of the images or pairs that are trained on
+    fingerprint: int  # of the same
+    held_out: bool  # whether the validation pairs are unseen in training
 
-    def __init__(self, roots: Sequence[Path], valid: Path | None, scratch: Path) -> None:
-        training, validation = folders.split(roots)
+
+def _hold_out(items: Sequence[T]) -> tuple[list[T], list[T]]:
+    """Items to train on, and about one in twenty to validate on."""
+    every = max(20, len(items) // _VALIDATION_IMAGES + 1)
+    if len(items) < 2:
+        return list(items), []
+    return [item for index, item in enumerate(items) if index % every], list(items[::every])
+
+
+def _few(items: Sequence[T]) -> Sequence[T]:
+    return items[:: len(items) // (_VALIDATION_IMAGES + 1) + 1]
+
+
+def _centre(image: Pixels, side: int = _VALIDATION_SIDE) -> tuple[slice, slice]:
+    top, left = (max(length - side, 0) // 2 for length in image.shape[:2])
+    return slice(top, top + side), slice(left, left + side)
+
+
+@dataclass(frozen=True)
+class DatasetBuilder:
+    """Reads every file once, into `folder`. `skipped` then says which were unusable, and why."""
+
+    folder: Path
+    scale: int
+    channels: int
+    data: Data
+    mix: Mix
+    seed: int
+    progress: Progress = no_progress
+    skipped: list[str] = field(default_factory=list)
+
+    def from_sharp_images(
+        self, roots: Sequence[Path], valid: Path | None, teacher: OutsideTeacher | None = None
+    ) -> Dataset:
+        """Degrade each patch as it is drawn or, with `data.pool`, that many pairs ahead."""
+        images, held_out = self._read(roots, valid, self.channels)
+        source = DegradedImages(images, self.scale, self.channels, self.data, self.mix, self.seed)
+        rng, validation = np.random.default_rng(0), []
+        draws = 3 if self.data.degradation == "mixed" else 1
+        for image in (held_out or [self._first(images)]) * draws:
+            high = np.ascontiguousarray(crop_to_multiple(image, self.scale))
+            validation.append(Pair(source.degrade(high, rng)[0], high))
+        fingerprint = _with_teacher(images.checksum, teacher)
+        patches = self._pool(source, teacher, fingerprint) if self.data.pool else source
+        return Dataset(patches, validation, len(images), fingerprint, bool(held_out))
+
+    def from_teacher(
+        self, roots: Sequence[Path], valid: Path | None, teacher: OutsideTeacher
+    ) -> Dataset:
+        """Pair each small image with the teacher's enlargement of it."""
+        images, held_out = self._read(roots, valid, 3)
+        fingerprint = _with_teacher(images.checksum, teacher)
+
+        def pair(low: Pixels) -> Pair:
+            return self._converted(Pair(low, teacher(low)))
+
+        lows = held_out or [self._first(images)]
+        key = [fingerprint, self.channels]
+        pairs = self._cached("teacher", key, len(images), lambda index: pair(images.rows(index)))
+        key.append(zlib.crc32(b"".join(low.tobytes() for low in lows)))
+        scored = self._cached("validation", key, len(lows), lambda index: pair(lows[index]))
+        validation = [Pair(scored.low.rows(i), scored.high.rows(i)) for i in range(len(lows))]
+        source = StoredPairs(pairs, self.scale)
+        return Dataset(source, validation, len(images), fingerprint, bool(held_out))
+
+    def from_pairs(self, files: PairFiles, valid: Path | None) -> Dataset:
+        self.skipped.extend(files.unmatched)
+        store, validation = PairStore(self.folder / "images", key=""), []
         if valid is not None:
-            validation = folders.find_pictures(valid)
-            held_out = {path.resolve() for path in validation}
-            training = [path for path in training if path.resolve() not in held_out]
-        elif not validation and len(training) > 1:
-            validation = training[:: max(20, len(training) // _VALIDATION_PICTURES + 1)]
-            training = [path for path in training if path not in validation]
+            if (found := folders.halves(valid)) is None:
+                raise PisrError(f"{valid} holds no pairs; give it folders named low and high")
+            other = find_pairs(*found, self.scale)
+            self.skipped.extend(other.unmatched)
+            held = {high.resolve() for _, high in other.paths}
+            paths = [pair for pair in files.paths if pair[1].resolve() not in held]
+            held_out = other.read(self.skipped, paths=_few(other.paths))
+        else:
+            # By sharp image, which may have several low-resolution partners.
+            held = set(_hold_out(list(dict.fromkeys(high for _, high in files.paths)))[1])
+            paths = [pair for pair in files.paths if pair[1] not in held]
+            held_out = files.read(self.skipped, paths=[p for p in files.paths if p[1] in held])
+        validation = [self._middle(self._converted(pair)) for pair in held_out]
+        for pair in files.read(self.skipped, self.progress, paths):
+            if not validation and len(paths) > 1:  # those that were held out are unusable
+                validation.append(self._middle(self._converted(pair)))
+            else:
+                store.append(self._converted(pair))
+        self._require_some(store.low, [files.paths[0][0].parent])
+        fingerprint = zlib.crc32(b"%d" % store.low.checksum, store.high.checksum)
+        scored = validation or [self._middle(Pair(store.low.rows(0), store.high.rows(0)))]
+        source = StoredPairs(store, self.scale)
+        return Dataset(source, scored, len(store), fingerprint, bool(validation))
 
-        self.unusable: list[str] = []
-        self.fingerprint = 0
-        self._places: list[tuple[int, int, int]] = []  # offset, height, width
-        scratch.mkdir(parents=True, exist_ok=True)
-        self._file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115
-        for plane in self._planes(training):
-            self._places.append((self._file.tell(), len(plane), plane.shape[1]))
-            try:
-                self._file.write(plane.data)
-                self._file.flush()
-            except OSError as error:  # the file has no name of its own
-                raise OSError(error.errno, error.strerror, str(scratch)) from error
-            self.fingerprint = zlib.crc32(plane.data, self.fingerprint)
-        if not self._places:
+    def _converted(self, pair: Pair) -> Pair:
+        return Pair(*(with_channels(np.ascontiguousarray(half), self.channels) for half in pair))
+
+    def _middle(self, pair: Pair) -> Pair:
+        area = _centre(pair.low)
+        enlarged = tuple(slice(span.start * self.scale, span.stop * self.scale) for span in area)
+        return Pair(pair.low[area].copy(), pair.high[enlarged].copy())
+
+    @staticmethod
+    def _first(images: ImageStore) -> Pixels:
+        image = images.rows(0)
+        return image[_centre(image)]
+
+    def _require_some(self, images: ImageStore, roots: Iterable[Path]) -> None:
+        if not images:
             raise PisrError(
-                f"{', '.join(map(str, roots))}: no picture can be trained on; add some"
-                + "".join(f"\n  {reason}" for reason in self.unusable[:20])
+                f"{', '.join(map(str, roots))}: no image can be trained on; add some"
+                + "".join(f"\n  {reason}" for reason in self.skipped[:20])
             )
-        self._area_ends = np.cumsum([height * width for _, height, width in self._places])
-        chosen = validation[:: len(validation) // (_VALIDATION_PICTURES + 1) + 1]
-        self.validation = [_centre(plane) for plane in self._planes(chosen)]
-        self.validation = self.validation or [self.crop(_VALIDATION_SIDE, np.random.default_rng(0))]
 
-    def __len__(self) -> int:
-        return len(self._places)
+    def _read(
+        self, roots: Sequence[Path], valid: Path | None, channels: int
+    ) -> tuple[ImageStore, list[Pixels]]:
+        """The images to train on, and the middles of those to validate on."""
+        frames = self.data.video_frames
+        training, validation = folders.split(roots, videos=frames > 0)
+        if valid is not None:
+            validation = folders.find_images(valid, videos=frames > 0)
+            held = {path.resolve() for path in validation}
+            training = [path for path in training if path.resolve() not in held]
+        elif not validation:
+            training, validation = _hold_out(training)
 
-    def close(self) -> None:
-        self._file.close()
+        def decoded(paths: Sequence[Path], count: int, progress: Progress) -> Iterator[Pixels]:
+            found = read_images(paths, count, self.skipped, progress)
+            return (with_channels(image, channels) for image in found)
 
-    def _planes(self, paths: Sequence[Path]) -> Iterator[Pixels]:
-        with ThreadPoolExecutor(_READERS) as pool:
-            starts = range(0, len(paths), _READERS)  # a few at a time bounds the memory
-            planes = (
-                p for start in starts for p in pool.map(_read, paths[start : start + _READERS])
-            )
-            for plane in tqdm(planes, "reading", len(paths), leave=False, disable=None):
-                if isinstance(plane, str):
-                    self.unusable.append(plane)
-                else:
-                    yield np.ascontiguousarray(plane)
+        images = ImageStore(self.folder / "images" / "images.bin")
+        remaining = decoded(training, frames, self.progress)
+        held_out = [
+            image[_centre(image)].copy() for image in decoded(_few(validation), 4, no_progress)
+        ]
+        if not validation and len(training) == 1 and is_video(training[0]):
+            # A lone video: its opening frames validate.
+            opening = islice(remaining, frames // 15)
+            held_out = [image[_centre(image)].copy() for image in opening]
+        for image in remaining:
+            images.append(image)
+        self._require_some(images, roots)
+        return images, held_out
 
-    def crop(self, side: int, rng: np.random.Generator) -> Pixels:
-        """A random square; every pixel is as likely. A picture that is too small is mirrored."""
-        index = np.searchsorted(self._area_ends, rng.integers(self._area_ends[-1]), "right")
-        offset, height, width = self._places[index]
-        rows, columns = min(side, height), min(side, width)
-        top, left = rng.integers(height - rows + 1), rng.integers(width - columns + 1)
-        self._file.seek(offset + int(top) * width)
-        band = np.frombuffer(self._file.read(rows * width), np.uint8).reshape(rows, width)
-        return fitted(band[:, left:], side, side)
+    def _cached(self, name: str, key: object, count: int, make: Callable[[int], Pair]) -> PairStore:
+        """`count` pairs, of which only those that an earlier run did not leave are made."""
+        store, saved = PairStore(self.folder / name, json.dumps(key)), time.monotonic()
+        while len(store) < count:
+            store.append(make(len(store)))
+            if len(store) == count or time.monotonic() - saved > _SAVE_SECONDS:
+                store.save()
+                saved = time.monotonic()
+            self.progress(Update(name, len(store), count))
+        return store
+
+    def _pool(
+        self, source: DegradedImages, teacher: OutsideTeacher | None, fingerprint: int
+    ) -> StoredPairs:
+        """The pool is the same for every seed, so that runs can share one."""
+        data = self.data
+        source = DegradedImages(source.images, self.scale, self.channels, data, self.mix, seed=0)
+
+        def make(index: int) -> Pair:
+            rng = np.random.default_rng([1, index])
+            for _ in range(8):
+                high = source.sharp_patch(_POOL_SIDE, rng)
+                if not is_flat(high):
+                    break
+            low, codec = source.degrade(high, rng)
+            if teacher is not None and (not data.teacher_codecs or codec in data.teacher_codecs):
+                taught, weight = with_channels(teacher(low), self.channels), data.teacher_weight
+                high = np.asarray(cv2.addWeighted(taught, weight, high, 1 - weight, 0))
+            return Pair(low, high)
+
+        settings = data.model_dump(exclude={"patch_size", "batch_size", "grey_share"})
+        key = [fingerprint, self.scale, self.channels, settings, self.mix.model_dump()]
+        return StoredPairs(self._cached("pool", key, data.pool, make), self.scale)
+
+
+def _with_teacher(checksum: int, teacher: OutsideTeacher | None) -> int:
+    return checksum if teacher is None else zlib.crc32(b"%d" % teacher.checksum, checksum)

@@ -1,15 +1,17 @@
-"""Ways to make a low-resolution picture: downscalers, blur, noise and compression."""
+"""Ways to make a low-resolution image: downscalers, blur, noise and compression."""
 
+import re
 from collections.abc import Callable
-from fractions import Fraction
 
 import cv2
 import numpy as np
 from PIL import Image
 
+from pisr.data import codecs
 from pisr.data.resize import bicubic, to_pixels
+from pisr.data.settings import CODECS, Codec, Mix
 from pisr.runtime.arrays import Pixels
-from pisr.runtime.errors import needs_extra
+from pisr.runtime.errors import PisrError
 
 Resize = Callable[[Pixels, int, int], Pixels]
 
@@ -31,74 +33,73 @@ RESIZERS: dict[str, Resize] = {
     "area": _opencv(cv2.INTER_AREA),
     "aliased": _opencv(cv2.INTER_CUBIC),
     "lanczos": _pillow(Image.Resampling.LANCZOS),
+    "pillow-bicubic": _pillow(Image.Resampling.BICUBIC),  # MATLAB's kernel, ten times as fast
     "bilinear": _pillow(Image.Resampling.BILINEAR),
 }
-_DOWNSCALER_SHARES = {
-    "bicubic": 0.52,
-    "area": 0.22,
-    "aliased": 0.16,
-    "lanczos": 0.06,
-    "bilinear": 0.04,
-}
+_MAX_LEVELS: dict[Codec, int] = {"jpeg": 100, "webp": 100, "h264": 51, "hevc": 51, "vp9": 63}
 
 
 def shrink(image: Pixels, scale: int, downscaler: str = "bicubic") -> Pixels:
-    """Shrink a picture whose sides are multiples of `scale`."""
+    """Shrink an image whose sides are multiples of `scale`."""
     return RESIZERS[downscaler](image, image.shape[0] // scale, image.shape[1] // scale)
 
 
-def jpeg(image: Pixels, quality: int) -> Pixels:
-    """A grey or RGB picture after JPEG with 4:2:0 chroma."""
-    swap = slice(None, None, -1 if image.ndim == 3 else 1)  # OpenCV's codecs take BGR
-    _, encoded = cv2.imencode(".jpg", image[..., swap], [cv2.IMWRITE_JPEG_QUALITY, quality])
-    return np.ascontiguousarray(np.asarray(cv2.imdecode(encoded, cv2.IMREAD_UNCHANGED))[..., swap])
+def named(name: str) -> Callable[[Pixels, int], Pixels]:
+    """A fixed degradation to score on, as a function of an image and the scale.
+
+    `name` is a downscaler, or a codec and its level after a bicubic shrink: jpeg30, h264-27.
+    """
+    if name in RESIZERS:
+        return lambda image, scale: shrink(image, scale, name)
+    for codec, highest in _MAX_LEVELS.items():
+        match = re.fullmatch(rf"{codec}-?(\d{{1,3}})", "h264-27" if name == "h264" else name)
+        if match and 1 <= int(match[1]) <= highest:
+            level = int(match[1])
+            return lambda image, scale: codecs.compress(shrink(image, scale), codec, level)
+    choices = [*RESIZERS, *(f"{codec}-N (1 to {n})" for codec, n in _MAX_LEVELS.items())]
+    raise PisrError(f"{name} is not a degradation; choose from {', '.join(choices)}")
 
 
-def h264(image: Pixels, quantizer: int) -> Pixels:
-    """A grey or RGB picture after becoming one H.264 frame."""
-    with needs_extra("video", "H.264 compression"):
-        import av
-
+def _earlier_frames(image: Pixels, count: int, rng: np.random.Generator) -> list[Pixels]:
+    """Frames of a camera that pans, zooms and turns its way to `image`."""
     height, width = image.shape[:2]
-    even: Pixels = np.asarray(
-        cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
-    )
-    layout = "gray" if image.ndim == 2 else "rgb24"
-    encoder, decoder = av.CodecContext.create("libx264", "w"), av.CodecContext.create("h264", "r")
-    assert isinstance(encoder, av.VideoCodecContext)
-    encoder.height, encoder.width = even.shape[:2]
-    encoder.pix_fmt, encoder.time_base = "yuv420p", Fraction(1, 30)
-    encoder.options = {"qp": str(quantizer), "preset": "veryfast"}
-    encoder.thread_count = decoder.thread_count = 1
-    exact = av.video.reformatter.Interpolation.BICUBIC
-    frame = av.VideoFrame.from_ndarray(even, layout).reformat(format="yuv420p", interpolation=exact)
-    packets = [*encoder.encode(frame), *encoder.encode(None), None]
-    (decoded,) = (frame for packet in packets for frame in decoder.decode(packet))
-    return np.ascontiguousarray(decoded.to_ndarray(format=layout)[:height, :width], np.uint8)
+    pan, degrees, zoom = rng.normal(0, 1.5, 2), rng.normal(0, 0.4), rng.normal(0, 0.008)
+    frames = []
+    for age in range(count, 0, -1):
+        view = cv2.getRotationMatrix2D((width / 2, height / 2), age * degrees, 1 + age * zoom)
+        view[:, 2] += age * pan
+        options = {"flags": cv2.INTER_CUBIC, "borderMode": cv2.BORDER_REFLECT}
+        frames.append(np.asarray(cv2.warpAffine(image, view, (width, height), **options)))  # type: ignore[call-overload]
+    return frames
 
 
-# The fixed degradations that models are scored on.
-NAMED: dict[str, Callable[[Pixels, int], Pixels]] = {
-    "bicubic": shrink,
-    "area": lambda image, scale: shrink(image, scale, "area"),
-    "aliased": lambda image, scale: shrink(image, scale, "aliased"),
-    "jpeg90": lambda image, scale: jpeg(shrink(image, scale), 90),
-    "jpeg60": lambda image, scale: jpeg(shrink(image, scale), 60),
-    "h264": lambda image, scale: h264(shrink(image, scale), 27),
-}
+def _compressed(image: Pixels, mix: Mix, rng: np.random.Generator) -> tuple[Pixels, Codec | None]:
+    draw = rng.random()
+    for codec in CODECS:
+        setting = getattr(mix, codec)
+        if (draw := draw - setting.share) < 0:
+            level = int(rng.integers(setting.range[0], setting.range[1] + 1))
+            earlier = []
+            if codecs.is_video(codec) and mix.frames > 1:
+                earlier = _earlier_frames(image, int(rng.integers(mix.frames)), rng)
+            return codecs.compress(image, codec, level, earlier), codec
+    return image, None
 
 
-def mixed(image: Pixels, scale: int, rng: np.random.Generator) -> Pixels:
-    """One random draw from what happens to real pictures on the way to being small."""
-    if rng.random() < 0.05:
-        image = np.asarray(cv2.GaussianBlur(image, (0, 0), rng.uniform(0.15, 0.35) * scale))
-    choice = rng.multinomial(1, list(_DOWNSCALER_SHARES.values())).argmax()
-    image = shrink(image, scale, list(_DOWNSCALER_SHARES)[choice])
-    if rng.random() < 0.05:
-        image = to_pixels(image + rng.normal(0, rng.uniform(0.5, 3), image.shape))
-    codec = rng.random()
-    if codec < 0.33:
-        return jpeg(image, int(rng.integers(40, 98)))
-    if codec < 0.40:
-        return h264(image, int(rng.integers(20, 35)))
-    return image
+def mixed(
+    image: Pixels, scale: int, mix: Mix, rng: np.random.Generator
+) -> tuple[Pixels, Codec | None]:
+    """One random draw from `mix`, and the codec that was applied last."""
+    if rng.random() < mix.blur.share:
+        image = np.asarray(cv2.GaussianBlur(image, (0, 0), rng.uniform(*mix.blur.range) * scale))
+    shares = np.array(list(mix.downscalers.values()))
+    choice = rng.multinomial(1, shares / shares.sum()).argmax()
+    image = shrink(image, scale, list(mix.downscalers)[choice])
+    if rng.random() < mix.noise.share:
+        image = to_pixels(image + rng.normal(0, rng.uniform(*mix.noise.range), image.shape))
+    if mix.twice_share and rng.random() < mix.twice_share:
+        # The first codec's blocks lie elsewhere, as they do after a crop.
+        top, left = rng.integers(8, size=2).tolist()
+        moved = np.asarray(cv2.copyMakeBorder(image, top, 0, left, 0, cv2.BORDER_REFLECT))
+        image = np.ascontiguousarray(_compressed(moved, mix, rng)[0][top:, left:])
+    return _compressed(image, mix, rng)

@@ -1,4 +1,4 @@
-"""Generated RGB pictures: screen content for training, and the benchmark's test chart."""
+"""Generated RGB images: screen content for training, and the benchmark's test chart."""
 
 import string
 
@@ -70,15 +70,23 @@ def lattice(rng: np.random.Generator, size: int) -> Pixels:
     return np.array(Image.fromarray(wall).resize((size, size), Image.Resampling.BICUBIC))
 
 
-def picture(index: int, size: int, seed: int) -> Pixels:
-    """One of an endless series of square pictures, which has each kind in turn."""
-    kinds = (text, line_art, lattice)
+def coloured_text(rng: np.random.Generator, size: int) -> Pixels:
+    """Text whose ink and paper are any two colours, so that its edges may lie in chroma alone."""
+    coverage = text(rng, size).mean(2, keepdims=True) / 255
+    saturated = rng.integers(0, 2, (2, 3)) * rng.uniform(100, 255, (2, 1))
+    ink, paper = saturated + rng.uniform(-60, 60, (2, 3))
+    return to_pixels(paper + coverage * (ink - paper))
+
+
+def image(index: int, size: int, seed: int, for_colour: bool = False) -> Pixels:
+    """One of an endless series of square images, which has each kind in turn."""
+    kinds = [text, line_art, lattice, *[coloured_text] * for_colour]
     return kinds[index % len(kinds)](np.random.default_rng([seed, index]), size)
 
 
 def chart() -> Pixels:
     """A 576x384 test chart, with a camera's slight softness and grain."""
-    tiles = [picture(index, 192, seed=2020) for index in range(6)]
+    tiles = [image(index, 192, seed=2020) for index in range(6)]
     sheet = cv2.GaussianBlur(
         np.vstack([np.hstack(tiles[:3]), np.hstack(tiles[:2:-1])]), (0, 0), 0.5
     )

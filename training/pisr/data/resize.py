@@ -48,8 +48,8 @@ def crop_to_multiple(image: Pixels, scale: int) -> Pixels:
     return image[: height - height % scale, : width - width % scale]
 
 
-def fitted(image: Pixels, height: int, width: int) -> Pixels:
-    """The top left of a picture, mirrored where it is too small."""
+def crop_or_pad(image: Pixels, height: int, width: int) -> Pixels:
+    """The top left of an image, mirrored where it is too small."""
     image = image[:height, :width]
     if image.shape[:2] == (height, width):
         return image.copy()

@@ -1,36 +1,37 @@
-"""Checkpoints: safetensors files whose metadata holds the format version and the recipe."""
+"""Checkpoints: safetensors files whose metadata describes the model, and how it was trained."""
 
 import json
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import safetensors
 import safetensors.torch
 import torch
+from pydantic import ValidationError
 from torch import Tensor, nn
 
 from pisr.networks.int8 import Int8Student
+from pisr.networks.spec import ModelSpec
 from pisr.networks.students import Student, make_student
 from pisr.runtime import catalog
 from pisr.runtime.atomic import write_atomically
 from pisr.runtime.errors import PisrError, first_line
-from pisr.training.recipe import Recipe, make_recipe
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MODEL_FILE = "model.safetensors"
 Tensors = dict[str, Tensor]
+Header = dict[str, Any]
 
 
 def _checksum(tensors: Tensors) -> int:
     return zlib.crc32(b"".join(tensors[key].numpy().tobytes() for key in sorted(tensors)))
 
 
-def write_tensors(path: Path, tensors: Tensors, recipe: Recipe, **notes: Any) -> None:
+def write_tensors(path: Path, tensors: Tensors, **header: Any) -> None:
     plain = {key: value.detach().cpu().contiguous() for key, value in tensors.items()}
-    header = {"format_version": FORMAT_VERSION, "crc32": _checksum(plain), **notes}
-    header["recipe"] = recipe.model_dump()
+    header = {"format_version": FORMAT_VERSION, "crc32": _checksum(plain), **header}
     write_atomically(path, safetensors.torch.save(plain, {"pisr": json.dumps(header)}))
 
 
@@ -41,7 +42,7 @@ def damaged(path: Path, cause: str) -> PisrError:
     )
 
 
-def read_tensors(path: Path) -> tuple[Tensors, Recipe, dict[str, Any]]:
+def read_tensors(path: Path) -> tuple[Tensors, Header]:
     try:
         with safetensors.safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {})["pisr"])
@@ -54,12 +55,11 @@ def read_tensors(path: Path) -> tuple[Tensors, Recipe, dict[str, Any]]:
         floats = all(tensor.dtype == torch.float32 for tensor in tensors.values())
         if not floats or header["crc32"] != _checksum(tensors):
             raise damaged(path, "its weights do not match their checksum")
-        recipe = make_recipe(header["recipe"], source=str(path))
     except (safetensors.SafetensorError, json.JSONDecodeError, RecursionError) as error:
         raise damaged(path, first_line(error)) from error
     except (KeyError, TypeError, AttributeError) as error:
         raise damaged(path, "it lacks pisr's metadata") from error
-    return tensors, recipe, header
+    return tensors, header
 
 
 def under(prefix: str, tensors: Tensors) -> Tensors:
@@ -71,22 +71,41 @@ def restore(module: nn.Module, tensors: Tensors, path: Path) -> None:
     try:
         module.load_state_dict(tensors)
     except RuntimeError as error:
-        raise damaged(path, "its weights do not fit its recipe") from error
+        raise damaged(path, "its weights do not fit its description") from error
+
+
+def _upgrade_format_1(header: Header) -> Header:
+    """Format 1 has only a recipe. Its models are luma, and do not state their terms.
+
+    The bundled models for bicubic input, and so their fine-tunes, were for research only.
+    """
+    recipe = header["recipe"]
+    inherited = catalog.is_bundled(recipe["init"] or "") and recipe["init"].endswith("-bicubic")
+    spec = recipe["network"] | {"scale": recipe["scale"], "input": "luma"}
+    return header | {"spec": spec, "research_only": inherited or None}
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     """A trained student and, if it had that stage, its int8 fine-tune."""
 
-    recipe: Recipe
     student: Student
     int8: Int8Student | None = None
+    recipe: dict[str, Any] = field(default_factory=dict)  # a record: loading does not need it
+    research_only: bool | None = None  # None if the checkpoint does not say
+
+    @property
+    def spec(self) -> ModelSpec:
+        return self.student.spec
 
     def save(self, path: Path) -> None:
         tensors = self.student.state_dict(prefix="student.")
         if self.int8 is not None:
             tensors |= self.int8.state_dict(prefix="int8.")
-        write_tensors(path, tensors, self.recipe)
+        spec = self.spec.model_dump()
+        write_tensors(
+            path, tensors, spec=spec, research_only=self.research_only, recipe=self.recipe
+        )
 
     @staticmethod
     def load(model: catalog.Model) -> "Checkpoint":
@@ -95,10 +114,18 @@ class Checkpoint:
             path = catalog.FOLDER / f"{model}.safetensors"
         else:
             path = catalog.model_file(Path(model, MODEL_FILE) if Path(model).is_dir() else model)
-        tensors, recipe, _ = read_tensors(path)
-        student, int8 = make_student(recipe.network, recipe.scale), None
+        tensors, header = read_tensors(path)
+        try:
+            if header["format_version"] == 1:
+                header = _upgrade_format_1(header)
+            spec, recipe = ModelSpec.model_validate(header["spec"]), dict(header["recipe"])
+            research_only = None if (stated := header["research_only"]) is None else bool(stated)
+        except (ValidationError, KeyError, TypeError, ValueError, AttributeError) as error:
+            raise damaged(path, "its metadata describes no model") from error
+        with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random state alone
+            student, int8 = make_student(spec).requires_grad_(False), None
         restore(student, under("student.", tensors), path)
         if quantized := under("int8.", tensors):
             int8 = Int8Student(student).requires_grad_(False)
             restore(int8, quantized, path)
-        return Checkpoint(recipe, student.requires_grad_(False), int8)
+        return Checkpoint(student, int8, recipe, research_only)

@@ -1,161 +1,176 @@
-"""The students. Each describes itself as a list of fused layers, and trains through that list."""
+"""The students. Each owns its parameters, and builds its graph from them at every step."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pisr.training.recipe import Network
-
-LEVEL = 1 / 255  # one 8-bit level, and the step of every int8 activation
-
-
-@dataclass(frozen=True)
-class Layer:
-    """An unpadded convolution, then its activation and, in an int8 network, its rounding."""
-
-    weight: Tensor  # (out, in, size, size)
-    bias: Tensor
-    relu: bool = False
-    slope: Tensor | None = None  # PReLU's, for each channel
-    weight_step: Tensor | None = None  # int8 only: each channel's weights are multiples of this
-    zero_point: int = -128  # int8 only: an output is LEVEL * (q - zero_point)
-
-    @property
-    def size(self) -> int:
-        return self.weight.shape[-1]
-
-    def __call__(self, x: Tensor) -> Tensor:
-        x = F.conv2d(x, self.weight.to(x.dtype), self.bias.to(x.dtype))
-        if self.weight_step is not None:  # with a zero point of -128, saturation is the ReLU
-            x = F.hardtanh(x, (-128 - self.zero_point) * LEVEL, (127 - self.zero_point) * LEVEL)
-            x.detach().mul_(255).round_().mul_(LEVEL)  # unseen by the gradient
-            return x
-        if self.slope is not None:
-            return _prelu(x, self.slope.to(x.dtype))
-        return x.relu_() if self.relu else x
-
-
-def _prelu(x: Tensor, slope: Tensor) -> Tensor:
-    """A row at a time: pixel by pixel, PyTorch takes three times as long on channels-last."""
-    pixels = x.permute(0, 2, 3, 1)
-    rows = pixels.flatten(2).flatten(0, 1)
-    return F.prelu(rows, slope.repeat(x.shape[3])).view(pixels.shape).permute(0, 3, 1, 2)
-
-
-def margin_of(layers: Sequence[Layer]) -> int:
-    """How many input pixels the layers read on each side of the one that they enlarge."""
-    return sum(layer.size - 1 for layer in layers) // 2
-
-
-def trim(x: Tensor, border: int) -> Tensor:
-    return x[..., border : x.shape[-2] - border, border : x.shape[-1] - border]
-
-
-def extend(x: Tensor, border: int) -> Tensor:
-    """Repeat the edge pixels, as every exported file does to its input."""
-    return F.pad(x, (border,) * 4, mode="replicate")
-
-
-def zero_sum(weight: Tensor) -> Tensor:
-    return weight - weight.mean((2, 3), keepdim=True)
-
-
-def cancelling_bias(hidden: Sequence[Layer], tail_weight: Tensor) -> Tensor:
-    """The last layer's bias that makes the correction to a black picture zero."""
-    flat = tail_weight.new_zeros(1, 1, 1, 1)
-    for layer in hidden:
-        flat = replace(layer, weight=layer.weight.sum((2, 3), keepdim=True))(flat)
-    return -(tail_weight.sum((2, 3)) @ flat.flatten())
+from pisr.networks import residual
+from pisr.networks.graph import Add, Conv, Crop, DepthToSpace, Graph, geometry
+from pisr.networks.spec import ModelSpec
 
 
 class Student(nn.Module, ABC):
-    """Luma from 0 to 1: (N, 1, H + 2 margin, W + 2 margin) in, (N, 1, scale H, scale W) out.
+    """In every student's graph, the convolution "tail" gives the output's phases."""
 
-    A residual student adds a correction to its input. Its first layer sees only differences
-    and its last bias cancels the rest, so flat areas pass unchanged whatever the weights.
-    """
-
-    def __init__(self, scale: int, residual: bool) -> None:
+    def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
-        self.scale, self.residual = scale, residual
+        self.spec = spec
 
     @abstractmethod
-    def layers(self) -> list[Layer]: ...
-
-    @property
-    def margin(self) -> int:
-        return margin_of(self.layers())
-
-    def forward(self, x: Tensor, dtype: torch.dtype = torch.float32) -> tuple[Tensor, Tensor]:
-        """The enlarged picture, and the features that enter the last layer."""
-        head, *body, tail = layers = self.layers()
-        # Channels-last strides make every layer faster; one channel needs them spelt out.
-        x = x.contiguous().view(len(x), *x.shape[2:], 1).permute(0, 3, 1, 2)
-        features = head(x).to(dtype)  # float32 first: these are small differences of large values
-        for layer in body:
-            features = layer(features)
-        phases = tail(features).float()
-        if self.residual:
-            phases = phases + trim(x, margin_of(layers))
-        return F.pixel_shuffle(phases, self.scale), features
-
-    def upscale(self, x: Tensor) -> Tensor:
-        """Enlarge whole pictures, (N, 1, H, W), that come without context."""
-        return self.forward(extend(x, self.margin))[0]
+    def graph(self) -> Graph: ...
 
 
-class Plain(Student):
-    """Convolutions and ReLUs, which int8 interpreters run fastest."""
+def _conv(x: str, layer: nn.Module, relu: bool = True) -> Conv:
+    assert isinstance(layer, nn.Conv2d) and layer.bias is not None
+    return Conv(x, layer.weight, layer.bias, layer.stride[0], relu)
 
-    GAIN = 4.0  # differences of pixels are small; this brings the features near unit size
 
-    def __init__(self, network: Network, scale: int, residual: bool = True) -> None:
-        super().__init__(scale, residual)
-        widths = [1, *[network.channels] * (len(network.kernels) - 1), scale**2]
-        convs = [
-            nn.Conv2d(inputs, outputs, size)
-            for (inputs, outputs), size in zip(pairwise(widths), network.kernels, strict=True)
-        ]
-        self.head, self.body, self.tail = convs[0], nn.ModuleList(convs[1:-1]), convs[-1]
-        with torch.no_grad():
-            for conv in convs:
-                nn.init.kaiming_normal_(conv.weight)
-                assert conv.bias is not None
-                conv.bias.zero_()
-            self.tail.weight *= 0.05
-            for conv, centre in zip(convs[1:-1], _centres(network.kernels[1:-1]), strict=True):
-                conv.weight *= 0.25
-                conv.weight[:, :, centre, centre] += torch.eye(network.channels)
-
-    def _convs(self) -> Iterator[tuple[Tensor, Tensor]]:
-        for conv in (self.head, *self.body, self.tail):
-            yield conv.get_parameter("weight"), conv.get_parameter("bias")
-
-    def layers(self) -> list[Layer]:
-        (head, head_bias), *body, (tail, tail_bias) = self._convs()
-        head, tail = (zero_sum(head) if self.residual else head) * self.GAIN, tail / self.GAIN
-        hidden = [Layer(weight, bias, relu=True) for weight, bias in [(head, head_bias), *body]]
-        return [*hidden, Layer(tail, cancelling_bias(hidden, tail) if self.residual else tail_bias)]
+def _chain(graph: Graph, name: str, layers: nn.Module) -> str:
+    """Append convolutions with ReLUs to the graph's last op. Returns the name of the last."""
+    for index, layer in enumerate(layers.children()):
+        graph[f"{name}{index}"] = _conv(next(reversed(graph)), layer)
+    return next(reversed(graph))
 
 
 def _centres(sizes: Sequence[int]) -> Iterator[int]:
-    """The tap of each kernel that passes a picture on; even kernels lean each way in turn."""
-    lean = 0
+    """Each kernel's centre tap. Even kernels have none, so the offset alternates."""
+    offset = 0
     for size in sizes:
-        lean ^= size % 2 == 0
-        yield (size - 1 + lean) // 2
+        offset ^= size % 2 == 0
+        yield (size - 1 + offset) // 2
+
+
+def _layer(inputs: int, outputs: int, size: int, stride: int = 1, gain: float = 1) -> nn.Conv2d:
+    layer = nn.Conv2d(inputs, outputs, size, stride)
+    nn.init.kaiming_normal_(layer.weight).detach().mul_(gain)
+    nn.init.zeros_(layer.get_parameter("bias"))
+    return layer
+
+
+def _near_identity(width: int, sizes: Sequence[int]) -> nn.ModuleList:
+    layers = [_layer(width, width, size, gain=0.25) for size in sizes]
+    for layer, centre in zip(layers, _centres(sizes), strict=True):
+        layer.weight.detach()[:, :, centre, centre] += torch.eye(width)
+    return nn.ModuleList(layers)
+
+
+class Residual(Student):
+    """A head, a body and a tail, which add a correction to the image.
+
+    The head sees only differences and the tail's bias cancels the rest, so flat areas pass
+    unchanged whatever the weights. A colour student also learns how to interpolate chroma.
+    """
+
+    GAIN = 4.0  # differences of pixels are small; this brings the features near unit size
+
+    def __init__(self, spec: ModelSpec, head: nn.Conv2d, body: nn.Module, tail: nn.Conv2d) -> None:
+        super().__init__(spec)
+        self.head, self.body, self.tail = head, body, tail
+        tail.weight.detach().mul_(0.05)
+        if spec.input == "rgb":
+            self.chroma = nn.Parameter(torch.zeros(spec.scale**2, 1, 3, 3))
+
+    @abstractmethod
+    def add_body(self, graph: Graph) -> str:
+        """Append the ops that follow "head". Returns the name of the one that the tail reads."""
+
+    def graph(self) -> Graph:
+        scale = self.spec.scale
+        head, tail = residual.zero_sum(self.head.weight) * self.GAIN, self.tail.weight / self.GAIN
+        skip = residual.nearest_skip(scale).to(head)
+        if self.spec.input == "rgb":
+            head = torch.einsum("ocyx,ci->oiyx", head, residual.RGB_TO_YCC.to(head))
+            by_colour = tail.unflatten(0, (-1, 3))
+            tail = torch.einsum("oc,pciyx->poiyx", residual.YCC_TO_RGB.to(tail), by_colour)
+            tail = tail.flatten(0, 1)
+            learned = residual.zero_sum(self.chroma)[:, 0]
+            skip = residual.colour_skip(residual.quadratic_kernels(scale).to(head) + learned)
+        graph: Graph = {"head": _conv("input", self.head)._replace(weight=head)}
+        features = self.add_body(graph)
+        graph["tail"] = _conv(features, self.tail, relu=False)._replace(weight=tail)
+        whole = residual.with_ends(graph, scale, residual.skip_conv(skip))
+        return residual.cancel_flat_response(whole)
+
+
+class Plain(Residual):
+    """A chain of convolutions and ReLUs, which int8 interpreters run fastest."""
+
+    def __init__(self, spec: ModelSpec) -> None:
+        first, *middle, last = spec.kernels
+        head = _layer(spec.image_channels, spec.channels, first)
+        tail = _layer(spec.channels, spec.image_channels * spec.scale**2, last)
+        super().__init__(spec, head, _near_identity(spec.channels, middle), tail)
+
+    def add_body(self, graph: Graph) -> str:
+        return _chain(graph, "body", self.body)
+
+
+class UNet(Residual):
+    """2x2 convolutions at two or more sizes, which see far enough to tell blocks from edges."""
+
+    def __init__(self, spec: ModelSpec) -> None:
+        widths, depths = spec.widths, [spec.depths[0] - 1, *spec.depths[1:]]  # less the head
+        body = nn.ModuleDict()
+        for level, (outer, inner) in enumerate(pairwise(widths)):
+            body[f"encode{level}"] = _near_identity(outer, [2] * depths[level])
+            body[f"down{level}"] = _layer(outer, inner, 2, stride=2)
+            body[f"up{level}"] = _layer(inner, 4 * outer, 1, gain=0.25)
+            body[f"decode{level}"] = _near_identity(outer, [2] * depths[-1 - level])
+        body["middle"] = _near_identity(widths[-1], [2] * depths[len(widths) - 1])
+        head = _layer(spec.image_channels, widths[0], 2)
+        tail = _layer(widths[0], spec.image_channels * spec.scale**2, 2)
+        super().__init__(spec, head, body, tail)
+
+    def add_body(self, graph: Graph) -> str:
+        levels, part, skips = range(len(self.spec.widths) - 1), self.body.get_submodule, []
+        for level in levels:
+            skips.append(_chain(graph, f"encode{level}_", part(f"encode{level}")))
+            graph[f"down{level}"] = _conv(skips[-1], part(f"down{level}"))
+        x = _chain(graph, "middle", part("middle"))
+        cropped = self.spec.depths[len(levels)]  # what the level below lost, in its own pixels
+        for level in reversed(levels):
+            graph[f"up{level}"] = _conv(x, part(f"up{level}"), relu=False)
+            graph[f"spread{level}"] = DepthToSpace(f"up{level}", 2)
+            graph[f"crop{level}"] = Crop(skips[level], cropped)
+            graph[f"merge{level}"] = Add(f"crop{level}", f"spread{level}", relu=True)
+            x = _chain(graph, f"decode{level}_", part(f"decode{level}"))
+            cropped = self.spec.depths[level] + 2 * cropped + self.spec.depths[-1 - level]
+        return x
+
+
+class Vdsr(Residual):
+    """After VDSR (Kim, Lee and Lee, CVPR 2016): enlarge first, then work at the output's size.
+
+    The head does the enlarging, and the tail's stride gathers the correction into phases.
+    """
+
+    def __init__(self, spec: ModelSpec) -> None:
+        first, *middle, last = spec.kernels
+        scale, colours = spec.scale, spec.image_channels
+        head = _layer(colours, spec.channels * scale**2, first | 1)
+        size = scale + last - 1 + (first + 1) % 2
+        tail = _layer(spec.channels, colours * scale**2, size, stride=scale)
+        super().__init__(spec, head, _near_identity(spec.channels, middle), tail)
+
+    def add_body(self, graph: Graph) -> str:
+        scale = self.spec.scale
+        graph["enlarged"] = DepthToSpace("head", scale)
+        x = _chain(graph, "body", self.body)
+        lost = int(geometry(graph)[x].lost) + self.tail.kernel_size[0] - scale
+        graph["features"] = Crop(x, -(lost // 2) % scale)  # to a whole number of input pixels
+        return "features"
 
 
 class Fsrcnn(Student):
     """FSRCNN (Dong, Loy and Tang, ECCV 2016), the student of the PISR paper."""
 
-    def __init__(self, scale: int) -> None:
-        super().__init__(scale, residual=False)
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__(spec)
+        scale = spec.scale
         shapes = [(1, 56, 5), (56, 12, 1), *[(12, 12, 3)] * 4, (12, 56, 1)]
         self.convs = nn.ModuleList(nn.Conv2d(*shape) for shape in shapes)
         self.slopes = nn.ParameterList(torch.full((outputs,), 0.25) for _, outputs, _ in shapes)
@@ -168,9 +183,9 @@ class Fsrcnn(Student):
 
     @torch.no_grad()
     def _start_as_interpolation(self) -> None:
-        """Channel 0 carries the picture to a bilinear tail. The others start on its differences."""
+        """Channel 0 carries the image to a bilinear tail. The others start on its differences."""
         head, *body = (conv.get_parameter("weight") for conv in self.convs)
-        head.copy_(zero_sum(head))
+        head.copy_(residual.zero_sum(head))
         for weight in body:
             if weight.shape[-1] == 3:
                 weight.mul_(0.25)
@@ -179,31 +194,40 @@ class Fsrcnn(Student):
         for weight in (head, *body):
             weight[0] = 0
             weight[0, 0, weight.shape[-1] // 2, weight.shape[-1] // 2] = 1
-        offsets = torch.arange(-4, 5) - (self.scale - 1) / 2
-        taps = (1 - offsets.abs() / self.scale).clamp(min=0)
-        for phase in range(self.scale):  # at x4, the kernel is a tap too short for one phase
-            taps[phase :: self.scale] /= taps[phase :: self.scale].sum()
+        offsets = torch.arange(-4, 5) - (self.spec.scale - 1) / 2
+        taps = (1 - offsets.abs() / self.spec.scale).clamp(min=0)
+        for phase in range(self.spec.scale):  # at x4, the kernel is a tap too short for one phase
+            taps[phase :: self.spec.scale] /= taps[phase :: self.spec.scale].sum()
         self.tail.weight[0, 0] = torch.outer(taps, taps)
         nn.init.zeros_(self.tail.get_parameter("bias"))
 
-    def _tail_as_convolution(self) -> Layer:
+    def _tail_as_convolution(self, x: str) -> Conv:
         """The transposed convolution, exactly, as one kernel for each output phase."""
-        scale = self.scale
-        reach = (scale + 3) // scale
+        scale = self.spec.scale
+        halo = (scale + 3) // scale
         # Output scale * i + phase reads input i + offset through tap phase + 4 - scale * offset.
-        taps = torch.arange(scale)[:, None] + 4 - scale * torch.arange(-reach, reach + 1) + 9
+        taps = torch.arange(scale)[:, None] + 4 - scale * torch.arange(-halo, halo + 1) + 9
         padded = F.pad(self.tail.weight[:, 0], (9,) * 4)
         kernels = padded[:, taps[:, None, :, None], taps[None, :, None, :]]  # (56, s, s, k, k)
         weight = kernels.flatten(1, 2).transpose(0, 1).contiguous()
-        return Layer(weight, self.tail.get_parameter("bias").repeat(scale**2))
+        return Conv(x, weight, self.tail.get_parameter("bias").repeat(scale**2))
 
-    def layers(self) -> list[Layer]:
-        hidden = [
-            Layer(conv.get_parameter("weight"), conv.get_parameter("bias"), slope=slope)
-            for conv, slope in zip(self.convs, self.slopes, strict=True)
-        ]
-        return [*hidden, self._tail_as_convolution()]
+    def graph(self) -> Graph:
+        graph: Graph = {}
+        x = "input"
+        for index, (layer, slope) in enumerate(zip(self.convs, self.slopes, strict=True)):
+            name = f"body{index - 1}" if index else "head"
+            graph[name], x = _conv(x, layer, relu=False)._replace(slope=slope), name
+        return residual.with_ends(graph | {"tail": self._tail_as_convolution(x)}, self.spec.scale)
 
 
-def make_student(network: Network, scale: int, residual: bool = True) -> Student:
-    return Fsrcnn(scale) if network.family == "fsrcnn" else Plain(network, scale, residual)
+FAMILIES: dict[str, type[Plain | UNet | Vdsr | Fsrcnn]] = {
+    "plain": Plain,
+    "unet": UNet,
+    "vdsr": Vdsr,
+    "fsrcnn": Fsrcnn,
+}
+
+
+def make_student(spec: ModelSpec) -> Student:
+    return FAMILIES[spec.family](spec)
