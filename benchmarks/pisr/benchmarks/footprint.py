@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from pisr.benchmarks.runner import probe_scale, untiled
+from pisr.benchmarks.runner import probe_scale
 from pisr.runtime.backends import open_backend
+from pisr.runtime.engine import Engine
 from pisr.runtime.metadata import has_metadata, read_model
 from pisr.runtime.upscaler import Upscaler
-from pisr.runtime.worker import Worker
 
 
 def peak_memory_mb() -> float | None:
@@ -42,7 +42,7 @@ def _measure(path: Path, shape: list[int], threads: int) -> None:
     else:
         scale = probe_scale(model, path)
         model.fixed_size = None  # the caller has found that it takes this size
-        untiled(Worker(model, scale), frame)
+        Engine.untiled(model, scale)(frame)
     print(json.dumps([load_ms, peak_memory_mb()]))
 
 

@@ -1,7 +1,6 @@
 """Run any model file: ours through Upscaler, other people's on the bare back end."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,22 +8,12 @@ import numpy as np
 from pisr.data.resize import crop_or_pad
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.backends import Backend, open_backend, wrap_backend_errors
+from pisr.runtime.engine import Engine
 from pisr.runtime.errors import PisrError
 from pisr.runtime.metadata import has_metadata, read_model
-from pisr.runtime.tiling import Tile
 from pisr.runtime.upscaler import Upscaler
-from pisr.runtime.worker import Worker
 
 Upscale = Callable[[Pixels], Pixels]
-
-
-def untiled(worker: Worker, image: Pixels) -> Pixels:
-    out = np.empty(
-        (len(image) * worker.scale, image.shape[1] * worker.scale, *image.shape[2:]), np.uint8
-    )
-    whole = slice(0, len(out)), slice(0, out.shape[1])
-    worker.upscale(image, out, Tile(whole, whole, whole), 255)
-    return out
 
 
 def probe_scale(session: Backend, path: Path) -> int:
@@ -41,7 +30,7 @@ class Runner:
         upscaler = Upscaler(path, threads) if self.ours else None  # first, to check the file
         self.session = open_backend(content, path, threads)
         self.scale = upscaler.scale if upscaler else probe_scale(self.session, path)
-        self.upscale: Upscale = upscaler or partial(untiled, Worker(self.session, self.scale))
+        self.upscale: Upscale = upscaler or Engine.untiled(self.session, self.scale)
         # A stranger's fixed-size file cannot be tiled, since its reach is unknown.
         self.can_score = self.ours or self.session.fixed_size is None
 

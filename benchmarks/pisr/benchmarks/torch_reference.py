@@ -1,15 +1,14 @@
 """The float student in PyTorch, with the same 8-bit input and output as the file that it judges."""
 
-from functools import partial
 
-from pisr.benchmarks.runner import Upscale, untiled
+from pisr.benchmarks.runner import Upscale
 from pisr.export.network import Network, fuse
 from pisr.export.reference import run_in_torch
 from pisr.networks.checkpoint import Checkpoint
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.backends import Backend
 from pisr.runtime.catalog import InputKind
-from pisr.runtime.worker import Worker
+from pisr.runtime.engine import Engine
 
 
 class _TorchBackend(Backend):
@@ -31,4 +30,4 @@ class _TorchBackend(Backend):
 
 def float_reference(checkpoint: Checkpoint, kind: InputKind) -> Upscale:
     session = _TorchBackend(fuse(checkpoint.student, kind, "float32"))
-    return partial(untiled, Worker(session, checkpoint.recipe.scale))
+    return Engine.untiled(session, checkpoint.recipe.scale)

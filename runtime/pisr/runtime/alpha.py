@@ -1,4 +1,4 @@
-"""Transparency: hide hidden colour from the network, and enlarge alpha beside the colour."""
+"""Keep the colour of transparent pixels out of the result, as docs/pixels.md specifies."""
 
 from functools import partial
 
@@ -6,18 +6,18 @@ import cv2
 import numpy as np
 
 from pisr.runtime.arrays import Array, Scratch
-from pisr.runtime.tiling import Area
+from pisr.runtime.tiling import Area, grown
 
 _FAINT = 8  # a pixel this many times more transparent than a neighbour has no colour to trust
-_REACH = 5
+_FILL_RADIUS = 5
+HALO = _FILL_RADIUS + 1  # how far a pixel's filled colour depends on the input
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
-def visible_colour(image: Array, window: Area, scratch: Scratch) -> Array:
-    """The RGB of an RGBA image's window, with hidden pixels coloured like visible ones nearby."""
-    top, left = (max(span.start - _REACH - 1, 0) for span in window)
-    rows, columns = window
-    rgba = image[top : rows.stop + _REACH + 1, left : columns.stop + _REACH + 1]
+def visible_colour(image: Array, area: Area, scratch: Scratch) -> Array:
+    """The RGB of an RGBA image's area, with hidden pixels coloured like visible ones nearby."""
+    (rows, columns), read = area, grown(area, (HALO, HALO), image.shape)
+    rgba, top, left = image[read], read[0].start, read[1].start
     size = rgba.shape[:2]
     colour = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB, scratch("colour", (*size, 3), rgba.dtype))
     alpha = cv2.extractChannel(rgba, 3, scratch("alpha", size, rgba.dtype))
@@ -26,9 +26,7 @@ def visible_colour(image: Array, window: Area, scratch: Scratch) -> Array:
     shown = np.greater(alpha, floor, out=scratch("shown", size, bool)).view(np.uint8)
     x, y, width, height = cv2.boundingRect(np.bitwise_xor(shown, 1, out=scratch("hidden", size)))
     if width:
-        box = np.s_[
-            max(y - _REACH, 0) : y + height + _REACH, max(x - _REACH, 0) : x + width + _REACH
-        ]
+        box = grown(np.s_[y : y + height, x : x + width], (_FILL_RADIUS, _FILL_RADIUS), size)
         _fill(colour[box], shown[box], scratch)
     return colour[rows.start - top : rows.stop - top, columns.start - left : columns.stop - left]
 
@@ -39,7 +37,7 @@ def _fill(colour: Array, shown: Array, scratch: Scratch) -> None:
     colour *= three
     sum_type, depth = (np.uint16, cv2.CV_16U) if colour.itemsize == 1 else (np.int32, cv2.CV_32S)
     total = partial(cv2.boxFilter, normalize=False, borderType=cv2.BORDER_CONSTANT)
-    far, near = (2 * _REACH + 1,) * 2, (3, 3)
+    far, near = (2 * _FILL_RADIUS + 1,) * 2, (3, 3)
     counts = total(shown, -1, far, scratch("count", shown.shape))
     places = np.flatnonzero(counts > shown * np.uint8(255))
     sums = scratch("sums", colour.shape, sum_type)
@@ -53,15 +51,16 @@ def _fill(colour: Array, shown: Array, scratch: Scratch) -> None:
     colour[np.divmod(places, shown.shape[1])] = chosen / divisors[:, None] + 0.5
 
 
-def join_alpha(
-    rgb: Array, rgba: Array, kept: Area, scale: int, out: Array, scratch: Scratch
-) -> None:
-    """Set `out` to `rgb` and the `kept` part of the enlarged alpha of the window `rgba`."""
-    cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA, out)
-    alpha = cv2.extractChannel(rgba, 3, scratch("alpha", rgba.shape[:2], rgba.dtype))
-    if alpha.min() == np.iinfo(rgba.dtype).max:
-        return
-    # Linear, since a sharper filter would ring into a faint outline.
-    big = scratch("big alpha", (len(alpha) * scale, alpha.shape[1] * scale), alpha.dtype)
-    cv2.resize(alpha, big.shape[::-1], big, interpolation=cv2.INTER_LINEAR_EXACT)
-    cv2.insertChannel(big[kept], out, 3)
+def premultiplied(rgba: Array, peak: int) -> Array:
+    """Colour times alpha, and alpha on the same scale, in 16 bits."""
+    opaque = cv2.insertChannel(np.full(rgba.shape[:2], peak, rgba.dtype), rgba.copy(), 3)
+    alpha = cv2.merge([cv2.extractChannel(rgba, 3)] * 4)
+    product = np.multiply(opaque, alpha, dtype=np.uint16 if rgba.itemsize == 1 else np.uint32)
+    return product if rgba.itemsize == 1 else ((product + peak // 2) // peak).astype(np.uint16)
+
+
+def unpremultiply(rgba: Array, peak: int, out: Array) -> None:
+    alpha = rgba[..., 3:].astype(np.uint32)
+    colour = (rgba[..., :3] * np.uint32(peak) + alpha // 2) // np.maximum(alpha, 1)
+    out[..., :3] = np.minimum(colour, peak)
+    out[..., 3:] = (alpha + 127) // 255 if out.itemsize == 1 else alpha

@@ -1,5 +1,7 @@
 """Array types, and working arrays that are reused: fresh memory costs more than arithmetic."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from math import prod
 from typing import Any
 
@@ -25,3 +27,14 @@ class Scratch:
         copied = self(name, array.shape, dtype)
         np.copyto(copied, array, "unsafe")
         return copied
+
+
+@contextmanager
+def cv_output(out: Array, scratch: Scratch) -> Iterator[Array]:
+    """`out` if OpenCV can write to it, which takes packed rows in order, or else a stand-in."""
+    if out[0].flags.c_contiguous and out.strides[0] >= out[0].nbytes:
+        yield out
+    else:
+        packed = scratch("packed", out.shape, out.dtype)
+        yield packed
+        out[...] = packed

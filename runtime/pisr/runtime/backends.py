@@ -13,6 +13,7 @@ import numpy as np
 
 from pisr.runtime.arrays import Array, Pixels, Scratch
 from pisr.runtime.errors import PisrError, first_line, lacks_memory, needs_extra
+from pisr.runtime.metadata import ModelInfo
 
 SIZES_KEPT = 2
 _VNNI = 23, 28  # OpenCV's numbers for AVX-512 VNNI and AVX-VNNI
@@ -33,6 +34,8 @@ class Backend(ABC):
 
     channels: int
     fixed_size: tuple[int, int] | None  # (height, width), if the file takes only one size
+    # Whether a pixel gets the same bytes in any tile. Floats may be summed in another order.
+    exact = False
     _channels_first: bool
 
     def _read_shape(self, shape: Sequence[object]) -> None:
@@ -40,7 +43,7 @@ class Backend(ABC):
         self._channels_first = len(shape) == 4 and shape[3] not in (1, 3)
         dims = [dim if isinstance(dim, int) and dim > 0 else 0 for dim in shape]
         if len(dims) != 4 or dims[1 if self._channels_first else 3] not in (1, 3):
-            raise ValueError(f"its input, of shape {list(shape)}, is not a grey or RGB picture")
+            raise ValueError(f"its input, of shape {list(shape)}, is not a grey or RGB image")
         self.channels = dims.pop(1 if self._channels_first else 3)
         self.fixed_size = (dims[1], dims[2]) if dims[1] and dims[2] else None
 
@@ -53,8 +56,8 @@ class Backend(ABC):
         elif tensor.dtype != np.uint8:
             tensor = np.multiply(tensor, 255, dtype=np.float32)
             tensor = np.rint(np.clip(tensor, 0, 255, out=tensor), out=tensor).astype(np.uint8)
-        picture: Pixels = tensor[0].transpose(1, 2, 0) if self._channels_first else tensor[0]
-        return picture
+        image: Pixels = tensor[0].transpose(1, 2, 0) if self._channels_first else tensor[0]
+        return image
 
     @abstractmethod
     def feed(self, pixels: Pixels) -> None: ...
@@ -70,13 +73,17 @@ class Backend(ABC):
     def describe(self) -> str:
         """The backend that really runs the model."""
 
+    def bytes_per_pixel(self, info: ModelInfo) -> int:
+        """Roughly how much working memory each pixel of a tile takes."""
+        return 1000
+
     def run(self, pixels: Pixels) -> Pixels:
         self.feed(pixels)
         self.invoke()
         return self.result()
 
     def scale_at(self, height: int, width: int) -> int:
-        """How much the model enlarges a picture of this size; a ValueError if it does not."""
+        """How much the model enlarges a image of this size; a ValueError if it does not."""
         shape = self.run(np.zeros((height, width, self.channels), np.uint8)).shape
         scale: int = shape[0] // height
         if not scale or shape != (height * scale, width * scale, self.channels):
@@ -93,6 +100,7 @@ class LiteRtBackend(Backend):
         (self._input,) = self._interpreter.get_input_details()
         (self._output,) = self._interpreter.get_output_details()
         self._read_shape(self._input["shape_signature"].tolist())
+        self.exact = np.issubdtype(self._input["dtype"], np.integer)
         self._interpreter.allocate_tensors()
         self._by_shape: dict[tuple[int, ...], Any] = {}  # the most recently used is last
 
@@ -107,6 +115,10 @@ class LiteRtBackend(Backend):
         interpreter.resize_tensor_input(self._input["index"], shape)
         interpreter.allocate_tensors()
         return interpreter
+
+    def bytes_per_pixel(self, info: ModelInfo) -> int:
+        # XNNPACK keeps a pointer for every tap of every layer at every pixel.
+        return 40 + 64 * info.halo // info.alignment
 
     def feed(self, pixels: Pixels) -> None:
         batch = self._as_batch(pixels)

@@ -1,0 +1,53 @@
+"""16-bit samples through an 8-bit network."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from pisr.runtime.arrays import Array, Scratch
+from pisr.runtime.colour import SHARPEN
+
+_DEPTHS = 8, 10, 12, 14, 16  # few, so that frames of one clip seldom differ
+
+
+def _brightest(plane: Array) -> int:
+    if plane.shape[2:] == (4,):
+        return int(plane[..., :3].max(initial=0, where=plane[..., 3:] > 0))
+    return int(plane.max())
+
+
+def bits_in_use(planes: Sequence[Array]) -> int:
+    """The least of the usual depths that holds every visible sample."""
+    if planes[0].itemsize == 1:
+        return 8
+    if _brightest(planes[0][::16, ::16]) >> _DEPTHS[-2]:  # saves reading it all
+        return 16
+    brightest = max(map(_brightest, planes))
+    return next(bits for bits in _DEPTHS if brightest < 1 << bits)
+
+
+def to_8_bits(deep: Array, peak: int, scratch: Scratch) -> Array:
+    return cv2.convertScaleAbs(deep, scratch("8 bits", deep.shape), 255 / peak)
+
+
+def restore_depth(deep: Array, big: Array, peak: int, scratch: Scratch) -> Array:
+    """Enlarge `deep` at full precision, and take the network's 8-bit `big` where it has detail."""
+    sharp = scratch("sharp", deep.shape, np.uint16)
+    cv2.sepFilter2D(deep, -1, SHARPEN, SHARPEN, sharp, borderType=cv2.BORDER_REPLICATE)
+    if peak < 65535:
+        np.minimum(sharp, peak, out=sharp)
+    result = scratch("big 16 bits", big.shape, np.uint16)
+    cv2.resize(sharp, big.shape[1::-1], result, interpolation=cv2.INTER_LINEAR)
+    band = max(1, 100_000 // big[0].size)  # rows at a time, which stay in the cache
+    for top in range(0, len(big), band):
+        smooth, shallow = (x[top : top + band].reshape(-1, big[0].size) for x in (result, big))
+        detail = cv2.absdiff(
+            to_8_bits(smooth, peak, scratch), shallow, scratch("gap", smooth.shape)
+        )
+        # One level of difference is 8-bit rounding, which would draw bands across a smooth ramp.
+        cv2.threshold(detail, 1, 0, cv2.THRESH_TOZERO, detail)
+        wide = scratch("wide", smooth.shape, np.uint16)
+        cv2.addWeighted(shallow, peak / 255, shallow, 0, 0, wide, cv2.CV_16U)
+        cv2.copyTo(wide, detail, smooth)
+    return result
