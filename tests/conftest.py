@@ -8,18 +8,44 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests themselves run in par
 
 @pytest.fixture(scope="session")
 def exported(tmp_path_factory):
-    """exported(name, file_format, precision, kind, size) is the path of that file."""
+    """exported(name, file_format, precision, kind, size) is the path of that file.
 
-    @functools.cache
-    def export_once(name="small-x2", file_format="tflite", precision="int8", kind="rgb", size=None):
-        from pisr.export.exporter import export
-        from pisr.networks.checkpoint import Checkpoint
+    `name` may also be a path or a Checkpoint, and other keywords go to `export`.
+    """
+    done = []
 
-        path = tmp_path_factory.mktemp("exported") / f"model.{file_format}"
-        export(Checkpoint.load(name), path, file_format, precision, kind, size)
-        return path
+    def export_once(
+        name="small-x2", file_format="tflite", precision="int8", kind="rgb", size=None, **more
+    ):
+        from pisr.export import export
+
+        options = {"format": file_format, "precision": precision, "input": kind, "size": size}
+        request = name, options | more
+        if not any(request == earlier for earlier, _ in done):
+            path = tmp_path_factory.mktemp("exported") / f"model.{file_format}"
+            done.append((request, export(name, path, **options, **more).path))
+        return next(path for earlier, path in done if request == earlier)
 
     return export_once
+
+
+@pytest.fixture(scope="session")
+def untrained():
+    """untrained(**spec) is a seeded Checkpoint, such as untrained(family="unet", input="rgb")."""
+
+    @functools.cache
+    def checkpoint(**spec):
+        import torch
+
+        from pisr.networks.checkpoint import Checkpoint
+        from pisr.networks.spec import ModelSpec
+        from pisr.networks.students import make_student
+
+        with torch.random.fork_rng():
+            torch.manual_seed(0)
+            return Checkpoint(make_student(ModelSpec(**spec)).requires_grad_(False))
+
+    return checkpoint
 
 
 @pytest.fixture

@@ -1,65 +1,70 @@
-"""From a checkpoint to a verified file."""
+"""`export`, which does pisr-export's job. Importing this loads no PyTorch."""
 
-from functools import partial
+from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING
 
-import numpy as np
+from pisr.export.output import output_path, write
+from pisr.export.settings import Converter, Format, Precision, Settings, Size, format_spec
+from pisr.runtime import catalog
+from pisr.runtime.atomic import claim
+from pisr.runtime.errors import needs_extra
+from pisr.runtime.metadata import ModelInfo
+from pisr.runtime.progress import Progress, Update, no_progress
 
-from pisr.export.calibration import calibration_patches
-from pisr.export.network import Precision, fuse
-from pisr.export.onnx_writer import write_onnx
-from pisr.export.reference import run_in_torch
-from pisr.export.tflite_writer import write_tflite
-from pisr.export.verification import INT8_RMS_LEVELS, verify
-from pisr.networks.checkpoint import Checkpoint
-from pisr.networks.int8 import Int8Student
-from pisr.runtime.atomic import write_atomically
-from pisr.runtime.catalog import InputKind
-from pisr.runtime.errors import PisrError
-from pisr.training.batches import as_tensor
-
-Format = Literal["tflite", "onnx"]
+if TYPE_CHECKING:
+    from pisr.networks.checkpoint import Checkpoint
 
 
-def _int8_student(checkpoint: Checkpoint, calibrate: Path | None) -> Int8Student:
-    if checkpoint.int8 is not None and calibrate is None:
-        return checkpoint.int8
-    student = Int8Student(checkpoint.student).requires_grad_(False)
-    side = 48 + 2 * student.margin
-    student.calibrate([as_tensor(np.stack(calibration_patches(calibrate, side, side, 1))[..., 0])])
-    return student
+@dataclass(frozen=True)
+class ExportResult:
+    path: Path
+    settings: Settings
+    info: ModelInfo  # the metadata in the file
+    size_bytes: int
+    difference: int | None  # the largest from its source, in 8-bit levels; None for a shader
 
 
 def export(
-    checkpoint: Checkpoint,
-    path: Path,
-    file_format: Format = "tflite",
-    precision: Precision = "int8",
-    kind: InputKind = "rgb",
-    size: tuple[int, int] | None = None,
-    calibrate: Path | None = None,
-) -> int:
-    """Write `path`. Returns its largest difference from PyTorch, in 8-bit levels."""
-    if (file_format, precision) == ("onnx", "float16"):
-        raise PisrError("ONNX is written in int8 or float32; for float16, use --format tflite")
-    network = unrounded = fuse(
-        checkpoint.student, kind, precision if precision != "int8" else "float32", size
+    model: "catalog.Model | Checkpoint" = catalog.DEFAULT_MODEL,
+    output: catalog.Model | None = None,
+    *,
+    format: Format = "tflite",
+    precision: Precision | None = None,
+    input: catalog.InputKind | None = None,
+    size: Size | None = None,
+    calibrate: catalog.Model | None = None,
+    strength: float = 1.0,
+    converter: Converter = "pisr",
+    force: bool = False,
+    progress: Progress = no_progress,
+) -> ExportResult:
+    """Write a bundled name, a checkpoint or a run's folder in `format`, and verify it.
+
+    The arguments are pisr-export's options, and `size` is (width, height). Raises PisrError.
+    """
+    spec = format_spec(format)
+    settings = Settings(
+        format=format,
+        precision=precision or spec.precisions[0],
+        input=input or spec.inputs[0],
+        size=size,
+        calibrate=None if calibrate is None else Path(calibrate),
+        strength=strength,
+        converter=converter,
     )
-    if precision == "int8":
-        network = fuse(_int8_student(checkpoint, calibrate), kind, precision, size)
-    content = write_tflite(network) if file_format == "tflite" else write_onnx(network)
-    if precision == "int8":
-        # A tie that rounds the other way in an early layer can grow to a few levels.
-        levels = verify(content, path, partial(run_in_torch, network), max_levels=8, rms_levels=0.7)
-        verify(
-            content,
-            path,
-            partial(run_in_torch, unrounded),
-            max_levels=255,
-            rms_levels=INT8_RMS_LEVELS,
-        )
+    path = output_path(model if isinstance(model, str | PathLike) else "model", output, settings)
+    if converter == "onnx2tf":
+        with needs_extra("onnx2tf", "--converter onnx2tf"):
+            from pisr.export.onnx2tf.conversion import convert
     else:
-        levels = verify(content, path, partial(run_in_torch, network), max_levels=1, rms_levels=0.5)
-    write_atomically(path, content)
-    return levels
+        with needs_extra("export", "exporting"):
+            from pisr.export.conversion import convert
+
+    with claim(path):
+        progress(Update(str(path), 0, 1))
+        content, info, difference = convert(model, path, settings, progress)
+        size_bytes = write(path, content, force)
+        progress(Update(str(path), 1, 1))
+    return ExportResult(path, settings, info, size_bytes, difference)

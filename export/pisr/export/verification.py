@@ -18,18 +18,22 @@ INT8_RMS_LEVELS = 6.0  # further than this from the float model, int8 has gone w
 _ODD_SIZES = ((37, 53), (91, 67))
 
 
-def _samples(channels: int, fixed_size: tuple[int, int] | None) -> Iterator[Pixels]:
+def _samples(channels: int, fixed_size: tuple[int, int] | None, alignment: int) -> Iterator[Pixels]:
     chart = generated.chart()
     chart = np.asarray(cv2.resize(chart, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
     chart = np.atleast_3d(chart if channels == 3 else luma(chart))[60:, 60:]
-    for height, width in [fixed_size] if fixed_size else _ODD_SIZES:
+    for height, width in (
+        [fixed_size] if fixed_size else -(-np.array(_ODD_SIZES) // alignment) * alignment
+    ):
         yield crop_or_pad(chart, height, width)
 
 
-def verify(content: bytes, path: Path, source: Run, *, max_levels: int, rms_levels: float) -> int:
+def verify(
+    content: bytes, path: Path, alignment: int, source: Run, *, max_levels: int, rms_levels: float
+) -> int:
     """The largest difference from `source`, in 8-bit levels. Raises if either limit is passed."""
     session, largest = open_backend(content, path), 0
-    for sample in _samples(session.channels, session.fixed_size):
+    for sample in _samples(session.channels, session.fixed_size, alignment):
         expected = source(sample)
         with wrap_backend_errors(path):
             actual = session.run(sample).astype(np.int16)

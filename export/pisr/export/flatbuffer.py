@@ -1,4 +1,4 @@
-"""Make, seal and serialise TFLite tables. Importing this loads no PyTorch."""
+"""Make and serialise TFLite tables. Importing this loads no PyTorch."""
 
 from typing import Any
 

@@ -1,0 +1,1 @@
+"""Convert third-party ONNX models to TFLite with onnx2tf. Importing this loads no PyTorch."""

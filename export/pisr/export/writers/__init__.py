@@ -1,0 +1,1 @@
+"""One function for each format, which reads the op graph."""
