@@ -68,6 +68,7 @@ class DatasetBuilder:
     mix: Mix
     seed: int
     progress: Progress = no_progress
+    ignored: frozenset[Path] = frozenset()  # such as a run's own charts, if it lies among the data
     skipped: list[str] = field(default_factory=list)
 
     def from_sharp_images(
@@ -158,6 +159,7 @@ class DatasetBuilder:
         """The images to train on, and the middles of those to validate on."""
         frames = self.data.video_frames
         training, validation = folders.split(roots, videos=frames > 0)
+        training = [path for path in training if path.resolve() not in self.ignored]
         if valid is not None:
             validation = folders.find_images(valid, videos=frames > 0)
             held = {path.resolve() for path in validation}
@@ -213,7 +215,9 @@ class DatasetBuilder:
                 high = np.asarray(cv2.addWeighted(taught, weight, high, 1 - weight, 0))
             return Pair(low, high)
 
-        settings = data.model_dump(exclude={"patch_size", "batch_size", "grey_share"})
+        settings = data.model_dump(
+            exclude={"patch_size", "high_patch_size", "batch_size", "grey_share"}
+        )
         key = [fingerprint, self.scale, self.channels, settings, self.mix.model_dump()]
         return StoredPairs(self._cached("pool", key, data.pool, make), self.scale)
 

@@ -44,7 +44,7 @@ def read_images(
     yield from read_each(folders.read_image, stills, skipped, progress)
     for path in filter(is_video, paths):
         with needs_extra("video", "reading a video"):
-            from pisr.data.frames import spaced_frames
+            from pisr.media.video.frames import spaced_frames
 
         try:
             for done, frame in enumerate(spaced_frames(path, video_frames), 1):

@@ -66,7 +66,8 @@ class Mix(Settings):
 
 class Data(Settings):
     degradation: Literal["bicubic", "mixed"] = "mixed"
-    patch_size: int = Field(default=32, ge=4, le=512)  # low-resolution pixels, less the halo
+    patch_size: int | None = Field(default=None, ge=4, le=512)  # in low-resolution pixels
+    high_patch_size: int | None = Field(default=None, ge=16, le=1024)  # if there is no patch_size
     batch_size: int = Field(default=16, ge=1, le=4096)
     generated_share: Share = 0.04
     inverted_share: Share = 0.25

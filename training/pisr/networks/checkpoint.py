@@ -74,15 +74,17 @@ def restore(module: nn.Module, tensors: Tensors, path: Path) -> None:
         raise damaged(path, "its weights do not fit its description") from error
 
 
-def _upgrade_format_1(header: Header) -> Header:
-    """Format 1 has only a recipe. Its models are luma, and do not state their terms.
+def from_research_model(recipe: dict[str, Any]) -> bool:
+    """Whether a format 1 recipe starts from one of the bundled research-only models."""
+    init = recipe["init"] or ""
+    return catalog.is_bundled(init) and init.endswith("-bicubic")
 
-    The bundled models for bicubic input, and so their fine-tunes, were for research only.
-    """
+
+def _upgrade_format_1(header: Header) -> Header:
+    """Format 1 has only a recipe. Its models are luma, and do not state their terms."""
     recipe = header["recipe"]
-    inherited = catalog.is_bundled(recipe["init"] or "") and recipe["init"].endswith("-bicubic")
     spec = recipe["network"] | {"scale": recipe["scale"], "input": "luma"}
-    return header | {"spec": spec, "research_only": inherited or None}
+    return header | {"spec": spec, "research_only": from_research_model(recipe) or None}
 
 
 @dataclass(frozen=True)

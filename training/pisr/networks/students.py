@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import nn
 
 from pisr.networks import residual
 from pisr.networks.graph import Add, Conv, Crop, DepthToSpace, Graph, geometry
@@ -78,21 +78,27 @@ class Residual(Student):
     def add_body(self, graph: Graph) -> str:
         """Append the ops that follow "head". Returns the name of the one that the tail reads."""
 
-    def graph(self) -> Graph:
-        scale = self.spec.scale
-        head, tail = residual.zero_sum(self.head.weight) * self.GAIN, self.tail.weight / self.GAIN
-        skip = residual.nearest_skip(scale).to(head)
+    def correction(self, differences: bool = True) -> Graph:
+        """The ops from "head" to "tail". Without `differences`, the head sees the image itself."""
+        head = (
+            residual.zero_sum(self.head.weight) if differences else self.head.weight
+        ) * self.GAIN
+        tail = self.tail.weight / self.GAIN
         if self.spec.input == "rgb":
-            head = torch.einsum("ocyx,ci->oiyx", head, residual.RGB_TO_YCC.to(head))
-            by_colour = tail.unflatten(0, (-1, 3))
-            tail = torch.einsum("oc,pciyx->poiyx", residual.YCC_TO_RGB.to(tail), by_colour)
-            tail = tail.flatten(0, 1)
-            learned = residual.zero_sum(self.chroma)[:, 0]
-            skip = residual.colour_skip(residual.quadratic_kernels(scale).to(head) + learned)
+            head = (head.movedim(1, 3) @ residual.RGB_TO_YCC.to(head)).movedim(3, 1)
+            tail = (residual.YCC_TO_RGB.to(tail) @ tail.view(len(tail) // 3, 3, -1)).view_as(tail)
         graph: Graph = {"head": _conv("input", self.head)._replace(weight=head)}
         features = self.add_body(graph)
-        graph["tail"] = _conv(features, self.tail, relu=False)._replace(weight=tail)
-        whole = residual.with_ends(graph, scale, residual.skip_conv(skip))
+        return graph | {"tail": _conv(features, self.tail, relu=False)._replace(weight=tail)}
+
+    def graph(self) -> Graph:
+        scale = self.spec.scale
+        if self.spec.input == "rgb":
+            learned = residual.zero_sum(self.chroma)[:, 0]
+            skip = residual.colour_skip(residual.quadratic_kernels(scale).to(learned) + learned)
+        else:
+            skip = residual.nearest_skip(scale).to(self.tail.weight)
+        whole = residual.with_ends(self.correction(), scale, residual.skip_conv(skip))
         return residual.cancel_flat_response(whole)
 
 

@@ -1,13 +1,18 @@
 """pisr-train."""
 
 import argparse
+import ctypes
+import os
+import platform
+import shlex
 import sys
 from collections.abc import Sequence
-from contextlib import closing
+from functools import partial
 from pathlib import Path
 
+from pisr import training
 from pisr.runtime.command import positive, run_command
-from pisr.runtime.errors import PisrError, lacks_memory, needs_extra
+from pisr.runtime.progress import shown_progress
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -15,68 +20,76 @@ def _parser() -> argparse.ArgumentParser:
         prog="pisr-train",
         description="Train a student through every stage. Repeat the command to resume.",
     )
-    add = parser.add_argument
-    add(
+    source = parser.add_mutually_exclusive_group(required=True).add_argument
+    source(
         "--data",
         type=Path,
         action="append",
-        required=True,
+        default=[],
         metavar="DIR",
-        help="pictures to learn from; may be repeated",
+        help="sharp images or videos to learn from; may be repeated",
     )
-    add("--out", type=Path, required=True, metavar="RUN", help="folder for the model and its curve")
+    source(
+        "--pairs",
+        type=Path,
+        nargs=2,
+        metavar=("LOW", "HIGH"),
+        help="folders of small images and their sharp partners, matched by name",
+    )
+    add = parser.add_argument
+    add(
+        "--teacher",
+        type=Path,
+        metavar="FILE.onnx",
+        help="a big model to imitate; --data is then small images, as the student will meet them",
+    )
+    add(
+        "--out", type=Path, required=True, metavar="RUN", help="folder for the model and its charts"
+    )
     add("--recipe", metavar="NAME_OR_TOML", help="default: 'default', or 'finetune' with --init")
     add("--scale", type=int, choices=(2, 3, 4), help="overrides the recipe's")
     add("--init", metavar="MODEL", help="start from a checkpoint, a run or a bundled model")
-    add("--valid", type=Path, metavar="DIR", help="validation pictures (default: a few of --data)")
+    add("--valid", type=Path, metavar="DIR", help="validation images (default: a few held out)")
     add("--seed", type=int, help="overrides the recipe's")
     add("--device", choices=("auto", "cpu", "cuda", "mps"), default="auto")
     add("--threads", type=positive, help="CPU threads (default: PyTorch's choice)")
+    add(
+        "--workers",
+        type=int,
+        choices=range(257),
+        metavar="N",
+        help="processes that make batches ahead (default: 0 on the CPU, and up to 8 for a GPU)",
+    )
     return parser
 
 
+def _keep_freed_memory() -> None:
+    """Stop glibc from handing each step's buffers back to the kernel, which costs a sixth of it."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(-1, 256 << 20)  # M_TRIM_THRESHOLD
+        mallopt(-3, 32 << 20)  # M_MMAP_THRESHOLD
+
+
+def _summary(result: "training.TrainingResult", arguments: argparse.Namespace) -> str:
+    against = " against the teacher" * bool(arguments.teacher and not result.recipe.data.pool)
+    where = "validation" if result.held_out else "on a training image"
+    gains = [f"{result.psnr_db - result.bicubic_db:+.2f} dB over bicubic"]
+    if result.start_db is not None:
+        gains.append(f"{result.psnr_db - result.start_db:+.2f} dB over {result.recipe.init}")
+    step = shlex.join(["pisr-export", str(arguments.out), "--format", "tflite"])
+    if result.psnr_db <= result.bicubic_db:
+        step = f"train for more steps into a new folder; or to export it as it is: {step}"
+    return f"{result.model_path}: {where} {result.psnr_db:.3f} dB{against}, {', '.join(gains)}. Next: {step}"
+
+
 def _train(arguments: argparse.Namespace) -> int:
-    with needs_extra("train", "training"):
-        import torch
-
-        from pisr.data.dataset import Dataset
-        from pisr.networks.checkpoint import Checkpoint, read_tensors
-        from pisr.training.hardware import open_hardware
-        from pisr.training.loop import Trainer
-        from pisr.training.recipe import make_recipe, read_settings
-        from pisr.training.run_folder import STATE_FILE
-
-    source = arguments.recipe or ("finetune" if arguments.init else "default")
-    options = {key: getattr(arguments, key) for key in ("scale", "init", "seed")}
-    layers = [read_settings(source), {k: v for k, v in options.items() if v is not None}]
-    recipe = make_recipe(*layers, source=source)
-    if recipe.init is not None:
-        # A run that has begun no longer needs the model it began from, which may have changed.
-        state = arguments.out / STATE_FILE
-        start = read_tensors(state)[1] if state.exists() else Checkpoint.load(recipe.init).recipe
-        recipe = make_recipe(start.inherited(), *layers, source=source)
-    if arguments.threads:
-        torch.set_num_threads(arguments.threads)
-
-    with (
-        open_hardware(arguments.device) as hardware,
-        closing(Dataset(arguments.data, arguments.valid, arguments.out)) as dataset,
-    ):
-        say = print if hardware.rank == 0 else lambda *_, **__: None
-        for reason in dataset.unusable:
-            say(f"skipped: {reason}", file=sys.stderr)
-        trainer = Trainer(recipe, dataset, arguments.out, hardware)
-        say(f"{len(dataset)} pictures, x{recipe.scale}, on {hardware.device}", flush=True)
-        try:
-            psnr_db = trainer.train()[-1].psnr_db
-        except Exception as error:
-            if not lacks_memory(error):
-                raise
-            raise PisrError(
-                f"{source}: out of memory; close other programs and repeat the command, or lower "
-                "data.batch_size or data.patch_size and train into a new folder"
-            ) from error
-        say(f"{trainer.folder.model_path}: validation {psnr_db:.3f} dB")
+    _keep_freed_memory()
+    with shown_progress() as progress:
+        notify = partial(print, file=sys.stderr)
+        result = training.train(**vars(arguments), progress=progress, notify=notify)
+    if os.environ.get("RANK", "0") == "0":
+        print(_summary(result, arguments))
     return 0
 
 

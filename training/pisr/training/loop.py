@@ -1,190 +1,189 @@
-"""One loop for every stage: teacher, distilled student, polish and int8 fine-tune."""
+"""One loop for every stage."""
 
 import math
-from pathlib import Path
+from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor, nn
-from torch.nn.parallel import DistributedDataParallel
-from tqdm import tqdm
 
 from pisr.data.dataset import Dataset
+from pisr.networks.channels import graph_for
 from pisr.networks.checkpoint import Checkpoint, Tensors, restore, under
+from pisr.networks.graph import alignment, upscale
 from pisr.networks.int8 import Int8Student
-from pisr.networks.students import trim
+from pisr.runtime.arrays import Pixels
 from pisr.runtime.errors import PisrError
+from pisr.runtime.progress import Progress, Update
+from pisr.training import sheets
 from pisr.training.batches import Batches
 from pisr.training.hardware import Hardware
-from pisr.training.objective import Objective
-from pisr.training.recipe import Recipe, Stage, StageName
-from pisr.training.run_folder import RunFolder, Score
-from pisr.training.settling import settle
-from pisr.training.soap import Soap
+from pisr.training.run_folder import RunFolder, RunState, Score
+from pisr.training.stages import Int8Stage, Networks, Stage, TeacherStage, make_stages
+from pisr.training.teachers import BottleneckTeacher
+from pisr.training.validation import Validation
 from pisr.training.warm_start import warm_start
 
-_CALIBRATION_PATCHES = 512
-_SETTLING_STEPS = 200
 _COLLAPSE_DB = 10  # a fall this far below the stage's best score counts as divergence
-_VECTOR_RATE = 0.3  # biases and slopes beside SOAP learn at this share of its rate
-
-
-def learning_rate(recipe: Recipe, stage: Stage, step: int) -> float:
-    done = step / stage.steps
-    left = 1 - done if recipe.schedule == "linear" else (1 + math.cos(math.pi * done)) / 2
-    rate = stage.final_learning_rate + left * (stage.learning_rate - stage.final_learning_rate)
-    return rate * min(1, (step + 1) / (recipe.warmup_steps + 1))
-
-
-def _optimizers(
-    recipe: Recipe, parameters: list[nn.Parameter]
-) -> dict[torch.optim.Optimizer, float]:
-    """Each optimizer, with its share of the learning rate."""
-    if recipe.optimizer == "adam":
-        return {torch.optim.AdamW(parameters, weight_decay=recipe.weight_decay, fused=True): 1}
-    return {
-        Soap([p for p in parameters if p.ndim > 1], recipe.weight_decay): 1,
-        torch.optim.Adam([p for p in parameters if p.ndim == 1], fused=True): _VECTOR_RATE,
-    }
+_SAMPLES = 8
 
 
 class Trainer:
-    def __init__(self, recipe: Recipe, dataset: Dataset, out: Path, hardware: Hardware) -> None:
-        if recipe.data.batch_size % hardware.processes:
-            raise PisrError(
-                f"data.batch_size {recipe.data.batch_size} cannot be shared between "
-                f"{hardware.processes} processes; set it to a multiple of {hardware.processes}"
-            )
-        self.recipe, self.hardware, self.leads = recipe, hardware, hardware.rank == 0
-        self.folder = RunFolder(out, recipe, dataset.fingerprint)
-        self.saved, self.scores = hardware.from_first(
-            self.folder.resume() if self.leads else ({}, [])
-        )
+    """Takes the steps that `state` has yet to take, and keeps it and `folder` up to date."""
 
-        torch.manual_seed(recipe.seed)
+    def __init__(
+        self,
+        state: RunState,
+        dataset: Dataset,
+        folder: RunFolder,
+        hardware: Hardware,
+        workers: int,
+        progress: Progress,
+    ) -> None:
+        self.state, self.folder, self.hardware = state, folder, hardware
+        self._workers, self._progress, self._leads = workers, progress, hardware.rank == 0
+        self.recipe = recipe = state.recipe
+        torch.default_generator.manual_seed(recipe.seed)
+        self.networks = Networks(recipe)
         dtype = hardware.fast_dtype if recipe.precision == "auto" else torch.float32
-        self.objective = objective = Objective(recipe, dtype)
-        if self.saved:
-            restore(objective, under("networks.", self.saved), self.folder.state_path)
-        elif recipe.init is not None:
-            source = Checkpoint.load(recipe.init).student
-            for student in filter(None, (objective.student, objective.decoder)):
-                warm_start(student, source, recipe.init)
-        objective.to(hardware.device)
-        self.batches = Batches(dataset, recipe, objective.margin, hardware.rank, hardware.processes)
-        self.whole_batches = Batches(dataset, recipe, objective.margin)
-        self.validation = self.batches.validation()
+        self.stages = make_stages(recipe, self.networks, dtype)
 
-    def train(self) -> list[Score]:
-        """Take whatever steps remain. Returns every validation score of the run."""
-        previous = None
-        for name, stage in self.recipe.stages().items():
-            done = max((score.step for score in self.scores if score.stage == name), default=0)
-            if done == 0:
-                self._hand_over(previous, name)
-            if done < stage.steps:
-                self._run_stage(name, stage, done)
-            previous = name
-        self._publish()  # the last state may have been saved just before a kill
-        return self.scores
+        multiple = alignment(self.networks.student.graph())
+        side = math.ceil(recipe.patch_size / multiple) * multiple + 2 * self.networks.halo
+        slots = range(recipe.data.batch_size)
+        self._whole = Batches(dataset.source, side, slots, recipe.seed, recipe.data.grey_share)
+        self._batches = replace(self._whole, slots=slots[hardware.rank :: hardware.processes])
+        self.validation = Validation(dataset.validation, recipe.scale, multiple, hardware.device)
+        self.networks.to(hardware.device)
+        if state.scores:
+            self._restore_networks()
 
-    def _hand_over(self, previous: StageName | None, stage: StageName) -> None:
-        objective = self.objective
-        if previous == "teacher":
-            objective.transfer_weights()
-        if stage == "int8":
-            steps = range(math.ceil(_CALIBRATION_PATCHES / self.recipe.data.batch_size))
-            objective.int8 = Int8Student(objective.student)
-            objective.int8.calibrate(
-                self.whole_batches.at(stage, step)[0].to(self.hardware.device) for step in steps
+    def start_from(self, start: Checkpoint, name: str) -> None:
+        teacher = self.networks.teacher
+        decoders = [teacher.decoder] if isinstance(teacher, BottleneckTeacher) else []
+        for student in (self.networks.student, *decoders):
+            warm_start(student, start.student, name)
+        if start.spec.scale == self.recipe.scale:
+            graph = graph_for(start.int8 or start.student, self.recipe.network.input)
+            outputs = self.validation.outputs(lambda low, _: upscale(graph, low.cpu()), halo=0)
+            self.state.start_db = self.validation.psnr_db(outputs)
+
+    def _restore_networks(self) -> None:
+        saved, path = under("networks.", self.state.tensors), self.folder.state_path
+        int8 = under("int8.", saved)
+        restore(self.networks, {k: v for k, v in saved.items() if not k.startswith("int8.")}, path)
+        if isinstance(self._last_stage(), Int8Stage):
+            self.networks.int8 = Int8Student(self.networks.student)
+            restore(self.networks.int8, int8, path)
+
+    def _last_stage(self) -> Stage:
+        return next(stage for stage in self.stages if stage.name == self.state.scores[-1].stage)
+
+    def train(self) -> None:
+        if self._leads:
+            first = self.stages[0].stream
+            lows, highs = zip(
+                *(self._whole.pair(first, n, 0) for n in range(_SAMPLES)), strict=True
             )
+            sheets.save_sheet(self.folder.samples_path, {"input": lows, "target": highs})
+        for previous, stage in zip([None, *self.stages], self.stages, strict=False):
+            done = max((s.step for s in self.state.scores if s.stage == stage.name), default=0)
+            if done == 0:
+                if isinstance(previous, TeacherStage):
+                    self.networks.transfer_weights()
+                stage.start(partial(self._inputs, stage))
+            if done < stage.schedule.steps:
+                self._run_stage(stage, done)
+        self._publish()  # the last state may have been saved just before a kill
 
-    def _run_stage(self, name: StageName, stage: Stage, done: int) -> None:
-        parameters = self.objective.enter(name)
-        optimizers = _optimizers(self.recipe, parameters)
+    def _inputs(self, stage: Stage, patches: int) -> list[Tensor]:
+        """From whole batches, so that every process sees the same."""
+        steps = range(math.ceil(patches / self.recipe.data.batch_size))
+        return [low for low, _ in self._whole.for_steps(stage.stream, steps, self.hardware.device)]
+
+    def _run_stage(self, stage: Stage, done: int) -> None:
+        parameters, optimizers, steps = stage.parameters(), stage.optimizers(), stage.schedule.steps
         if done:
             self._restore_optimizers(list(optimizers))
         else:
-            self._validate(name, 0)
-        model: nn.Module = self.objective
-        if self.hardware.processes > 1:
-            model = DistributedDataParallel(model, find_unused_parameters=True)
+            self._validate(stage, 0)
+        device = self.hardware.device
+        batches = self._batches.for_steps(stage.stream, range(done, steps), device, self._workers)
+        for step, batch in enumerate(batches, done + 1):
+            stage.loss(*batch).backward(inputs=parameters)
+            gradients = [p.grad for p in parameters if p.grad is not None]
+            self.hardware.average(gradients)
+            if not nn.utils.get_total_norm(gradients) < 1e9:
+                raise self._diverged(stage, step)
+            for optimizer, share in optimizers.items():
+                optimizer.param_groups[0]["lr"] = share * stage.learning_rate(step - 1)
+                optimizer.step()
+                optimizer.zero_grad()
+            note = ""
+            if step == steps:
+                stage.finish()
+            if step == steps or step % stage.validate_every == 0:
+                outputs = self._validate(stage, step)
+                self._save(stage, list(optimizers), outputs)
+                note = f"validation {self.state.scores[-1].psnr_db:.3f} dB"
+            self._progress(Update(stage.name, step, steps, note))
 
-        quiet = None if self.leads else True  # None: a bar only on a terminal
-        with tqdm(desc=name, initial=done, total=stage.steps, unit="step", disable=quiet) as bar:
-            for step in range(done + 1, stage.steps + 1):
-                low, high = (x.to(self.hardware.device) for x in self.batches.at(name, step - 1))
-                model(low, high).backward()
-                gradients = [p.grad for p in parameters if p.grad is not None]
-                if not nn.utils.get_total_norm(gradients) < 1e9:
-                    raise self._diverged(name, step)
-                for optimizer, share in optimizers.items():
-                    rate = share * learning_rate(self.recipe, stage, step - 1)
-                    optimizer.param_groups[0]["lr"] = rate
-                    optimizer.step()
-                    optimizer.zero_grad()
-                bar.update()
-                if name == "int8" and step == stage.steps and not self.objective.int8.residual:
-                    settle(self.objective.int8, self._int8_loss, min(step, _SETTLING_STEPS))
-                if step % self.recipe.validate_every == 0 or step == stage.steps:
-                    score = f"validation {self._validate(name, step):.3f} dB"
-                    self._save(list(optimizers))
-                    bar.set_postfix_str(score)
-                    if bar.disable and self.leads:
-                        print(f"{name} {step}/{stage.steps}: {score}", flush=True)
-
-    def _int8_loss(self, step: int) -> Tensor:
-        """On the whole batch, so that every process reaches the same weights by itself."""
-        batch = self.whole_batches.at("int8", step)
-        return self.objective.forward(*(x.to(self.hardware.device) for x in batch))
-
-    @torch.no_grad()
-    def _validate(self, stage: StageName, step: int) -> float:
-        self.objective.eval()
-        total = 0.0
-        for pair in self.validation:
-            low, high = (x.to(self.hardware.device) for x in pair)
-            levels = (self.objective.predict(low, high)[0].clamp(0, 1) * 255).round()
-            error = trim(levels - self.objective.target(high) * 255, self.recipe.scale)
-            total += float(10 * torch.log10(255**2 / error.square().mean().clamp(min=0.01)))
-        self.objective.train()
-        psnr_db = self.hardware.from_first(round(total / len(self.validation), 4))
-        best = max((score.psnr_db for score in self.scores if score.stage == stage), default=0)
+    def _validate(self, stage: Stage, step: int) -> list[Pixels]:
+        outputs = self.validation.outputs(
+            lambda low, high: stage.predict(low, high, torch.float32)[0], self.networks.halo
+        )
+        psnr_db = self.hardware.from_first(self.validation.psnr_db(outputs))
+        best = max((s.psnr_db for s in self.state.scores if s.stage == stage.name), default=0)
         if not psnr_db > best - _COLLAPSE_DB:
             raise self._diverged(stage, step)
-        self.scores.append(Score(stage, step, psnr_db))
-        return psnr_db
+        self.state.scores.append(Score(stage.name, step, psnr_db))
+        return outputs
 
-    def _diverged(self, stage: StageName, step: int) -> PisrError:
+    def _diverged(self, stage: Stage, step: int) -> PisrError:
         path = self.folder.model_path
         kept = f" {path} holds the last good weights." if path.exists() else ""
+        setting = "int8" if isinstance(stage, Int8Stage) else stage.name
         return PisrError(
-            f"the {stage} stage diverged at step {step}.{kept} "
-            f"Lower {stage}.learning_rate and train into a new folder"
+            f"the {stage.name} stage diverged at step {step}.{kept} "
+            f"Lower {setting}.learning_rate and train into a new folder"
         )
 
     def _restore_optimizers(self, optimizers: list[torch.optim.Optimizer]) -> None:
         for number, optimizer in enumerate(optimizers):
-            state: dict[int, Tensors] = {}
-            for key, value in under(f"optimizer{number}.", self.saved).items():
+            saved: dict[int, Tensors] = {}
+            for key, value in under(f"optimizer{number}.", self.state.tensors).items():
                 index, field = key.split(".")
-                state.setdefault(int(index), {})[field] = value
-            optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+                saved.setdefault(int(index), {})[field] = value
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": saved})
 
-    def _save(self, optimizers: list[torch.optim.Optimizer]) -> None:
-        if not self.leads:
+    def _save(
+        self, stage: Stage, optimizers: list[torch.optim.Optimizer], outputs: list[Pixels]
+    ) -> None:
+        if not self._leads:
             return
-        tensors = self.objective.state_dict(prefix="networks.")
+        tensors = self.networks.state_dict(prefix="networks.")
         for number, optimizer in enumerate(optimizers):
             for index, fields in optimizer.state_dict()["state"].items():
                 tensors |= {f"optimizer{number}.{index}.{key}": v for key, v in fields.items()}
-        self.folder.save_state(tensors, self.scores)
+        self.folder.save_state(replace(self.state, tensors=tensors))
         self._publish()
+        targets = [pair.high for pair in self.validation.pairs]
+        rows = {"bicubic": self.validation.bicubic, stage.name: outputs, "target": targets}
+        sheets.save_sheet(self.folder.comparison_path, rows)
 
     def _publish(self) -> None:
-        if not self.leads:
+        if not self._leads:
             return
-        stage = self.scores[-1].stage
-        if stage != "teacher":
-            int8 = self.objective.int8 if stage == "int8" else None
-            Checkpoint(self.recipe, self.objective.student, int8).save(self.folder.model_path)
-        self.folder.save_curve(self.scores)
+        scores, networks, recipe = self.state.scores, self.networks, self.recipe
+        if not isinstance(self._last_stage(), TeacherStage):
+            model = Checkpoint(
+                networks.student, networks.int8, recipe.model_dump(), recipe.research_only
+            )
+            model.save(self.folder.model_path)
+        self.folder.save_scores(scores)
+        curves, start = {}, 0
+        for stage in self.stages:
+            own = (s for s in scores if s.stage == stage.name and s.step)
+            curves[stage.name] = [(start + s.step, s.psnr_db) for s in own]
+            start += stage.schedule.steps
+        sheets.save_curve(self.folder.curve_path, curves, start)
