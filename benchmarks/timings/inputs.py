@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 from skimage import data
 
-from pisr.data.resize import fitted
+from pisr.data.resize import crop_or_pad
 from pisr.runtime.arrays import Pixels
 
 
 def photo(width: int, height: int) -> Pixels:
-    return np.ascontiguousarray(fitted(data.astronaut(), height, width))
+    return np.ascontiguousarray(crop_or_pad(data.astronaut(), height, width))
 
 
 def cut_out(width: int, height: int) -> Pixels:

@@ -20,17 +20,17 @@ class Point(NamedTuple):
 
 
 def _cost(row: Row) -> float | None:
-    """Ours end to end; a peer's model alone, which favours it."""
+    """A pisr model end to end, and a third-party model alone, which favours it."""
     if not row.costs:
         return None
     first = row.costs[0]
     if first.instructions and first.model_instructions:
         return (first.model_instructions if row.peer else first.instructions) / 1e6
-    return first.model_median_ms if row.peer else first.median_ms
+    return (row.peer and first.model_median_ms) or first.median_ms
 
 
 def points(rows: Sequence[Row]) -> list[Point]:
-    """One for each model: its cheapest file. Peers' files of one name are one model."""
+    """One for each model: its cheapest file. Third-party files of one name are one model."""
     device = next((row.device for row in rows if row.costs), None)
     groups: dict[tuple[str, int], list[tuple[float, Row]]] = {}
     for row in rows:

@@ -1,7 +1,6 @@
 """A file's load time and peak memory, measured in a process of its own."""
 
 import json
-import re
 import subprocess
 import sys
 import time
@@ -20,11 +19,13 @@ def peak_memory_mb() -> float | None:
     """The most that this process has held, on Linux."""
     if sys.platform != "linux":
         return None
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1.024e-3
+    # getrusage would count the memory of the parent that this process was forked from.
+    lines = Path("/proc/self/status").read_text(errors="replace").splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM:")) * 1.024e-3
 
 
 def footprint(path: Path, shape: tuple[int, ...], threads: int) -> tuple[float, float | None]:
-    """(load_ms, peak_memory_mb): with the back end's import, and of the whole process."""
+    """(load_ms, peak_memory_mb): with the backend's import, and of the whole process."""
     command = [sys.executable, "-m", __name__, str(path), json.dumps(shape), str(threads)]
     load_ms, peak_mb = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     return load_ms, peak_mb

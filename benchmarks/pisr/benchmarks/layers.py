@@ -5,17 +5,18 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from pisr.benchmarks.timing import in_turns
-from pisr.export.sealing import serialise
+from pisr.export.flatbuffer import serialise
 from pisr.runtime.backends import is_tflite
 
 _TIMED = ("CONV_2D", "DEPTHWISE_CONV_2D", "ADD", "DEPTH_TO_SPACE", "PRELU", "QUANTIZE")
+_NAMES = {getattr(schema.BuiltinOperator, name): name for name in (*_TIMED, "TRANSPOSE_CONV")}
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,15 @@ class LayerCost:
     median_ms: float
 
 
-def _operators(content: bytes, height: int, width: int) -> tuple[list[Any], dict[int, list[int]]]:
+class _Operator(NamedTuple):
+    name: str
+    inputs: list[int]
+    outputs: list[int]
+
+
+def _operators(
+    content: bytes, height: int, width: int
+) -> tuple[list[_Operator], dict[int, list[int]]]:
     """A TFLite file's operators, and every tensor's shape, for this input size."""
     resolver = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
     interpreter = Interpreter(model_content=content, experimental_op_resolver_type=resolver)
@@ -37,14 +46,21 @@ def _operators(content: bytes, height: int, width: int) -> tuple[list[Any], dict
     shapes = {
         tensor["index"]: tensor["shape"].tolist() for tensor in interpreter.get_tensor_details()
     }
-    return interpreter._get_ops_details(), shapes
+    model = schema.ModelT.InitFromPackedBuf(content)
+    # Old files state only the deprecated code.
+    codes = [max(code.builtinCode, code.deprecatedBuiltinCode) for code in model.operatorCodes]
+    operators = [
+        _Operator(_NAMES.get(codes[op.opcodeIndex], ""), list(op.inputs), list(op.outputs))
+        for op in model.subgraphs[0].operators
+    ]
+    return operators, shapes
 
 
-def _tflite_macs(operator: Any, shapes: dict[int, list[int]]) -> int:
-    inputs, name = operator["inputs"], operator["op_name"]
+def _tflite_macs(operator: _Operator, shapes: dict[int, list[int]]) -> int:
+    name, inputs, outputs = operator
     if name not in ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV"):
         return 0
-    grid = inputs[2] if name == "TRANSPOSE_CONV" else operator["outputs"][0]
+    grid = inputs[2] if name == "TRANSPOSE_CONV" else outputs[0]
     return prod(shapes[grid][:3]) * prod(shapes[inputs[1]])
 
 
@@ -99,12 +115,14 @@ def layer_costs(content: bytes, height: int, width: int) -> list[LayerCost]:
     """Each arithmetic layer of a TFLite file, timed alone on one thread of this machine."""
     operators, shapes = _operators(content, height, width)
     costs = []
-    for operator in (each for each in operators if each["op_name"] in _TIMED):
-        name, macs = operator["op_name"], _tflite_macs(operator, shapes)
+    for index, operator in enumerate(operators):
+        if operator.name not in _TIMED:
+            continue
+        name, macs = operator.name, _tflite_macs(operator, shapes)
         if macs:
-            _, rows, columns, _ = shapes[operator["inputs"][1]]
-            inputs, outputs = (shapes[operator[end][0]][3] for end in ("inputs", "outputs"))
+            _, rows, columns, _ = shapes[operator.inputs[1]]
+            inputs, outputs = shapes[operator.inputs[0]][3], shapes[operator.outputs[0]][3]
             name += f" {rows}x{columns}, {inputs} to {outputs}"
-        timing = in_turns({name: _alone(content, operator["index"], shapes)}, 7)[name]
+        timing = in_turns({name: _alone(content, index, shapes)}, 7)[name]
         costs.append(LayerCost(name, macs, timing.median_ms))
     return costs

@@ -2,20 +2,26 @@
 
 import os
 import platform
-import re
 from contextlib import suppress
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
-from pathlib import Path
+
+import cpuinfo
+
+
+@cache  # py-cpuinfo takes a second
+def _processor() -> str:
+    info = cpuinfo.get_cpu_info()
+    details = [platform.machine(), f"{os.cpu_count()} cores"]
+    if info["arch"] == "X86_64":  # where int8 is several times as fast with VNNI
+        has_vnni = any("vnni" in flag for flag in info.get("flags", ()))
+        details.append("VNNI" if has_vnni else "no VNNI")
+    return f"{info.get('brand_raw', platform.machine())} ({', '.join(details)})"
 
 
 def describe_machine() -> dict[str, str]:
-    processor = platform.processor() or platform.machine()
-    with suppress(OSError, IndexError):
-        processor = re.findall(r"(?:model name|Model)\s*: (.+)", Path("/proc/cpuinfo").read_text())[
-            0
-        ]
     facts = {
-        "processor": f"{processor} ({platform.machine()}, {os.cpu_count()} cores)",
+        "processor": _processor(),
         "system": platform.system(),
         "python": platform.python_version(),
     }

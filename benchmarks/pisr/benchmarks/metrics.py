@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from pisr.runtime.arrays import Pixels
+from pisr.runtime.arrays import Array, Pixels
 from pisr.runtime.colour import LUMA_WEIGHTS
 
 Plane = NDArray[np.float64]
-MAX_PSNR_DB = 100.0  # for equal pictures, since JSON has no infinity
+MAX_PSNR_DB = 100.0  # for equal images, since JSON has no infinity
 
 
 def studio_luma(rgb: Pixels) -> Plane:
@@ -17,8 +17,13 @@ def studio_luma(rgb: Pixels) -> Plane:
     return y
 
 
-def psnr_db(a: Plane, b: Plane) -> float:
-    error = float(np.mean(np.square(a - b)))
+def squared_error(a: Array, b: Array) -> float:
+    """The mean, of two arrays of one type."""
+    return cv2.norm(a, b, cv2.NORM_L2SQR) / a.size
+
+
+def psnr_db(error: float) -> float:
+    """From a mean squared error."""
     return min(float(10 * np.log10(255**2 / error)), MAX_PSNR_DB) if error else MAX_PSNR_DB
 
 
@@ -35,3 +40,7 @@ def ssim(a: Plane, b: Plane) -> float:
     return float(
         np.mean((2 * product + c1) * (2 * covariance + c2) / ((squares + c1) * (variances + c2)))
     )
+
+
+def largest_difference(a: Pixels, b: Pixels) -> int:
+    return int(cv2.norm(a, b, cv2.NORM_INF))

@@ -1,71 +1,55 @@
-"""Sets of pictures, and the two protocols that score an upscaler on them."""
+"""Score every candidate on every set, and compare each with its baselines and its reference."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from statistics import fmean
-from typing import Any, NamedTuple
-
-import numpy as np
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import product
 
 from pisr.benchmarks import metrics
-from pisr.benchmarks.results import Score
-from pisr.data import degradations, folders, generated
-from pisr.data.resize import crop_to_multiple, to_pixels
-from pisr.runtime.arrays import Pixels
-from pisr.runtime.catalog import InputKind
+from pisr.benchmarks.candidates import INTERPOLATION, Candidate
+from pisr.benchmarks.results import Row, Score
+from pisr.benchmarks.sets import TestSet
+from pisr.runtime.progress import Progress, Update
 
 
-class Pair(NamedTuple):
-    low: Pixels
-    high: Pixels
+def _add_gains(scores: Mapping[Candidate, Score]) -> None:
+    baselines = {each.model: s for each, s in scores.items() if each.variant == INTERPOLATION}
+    for each, score in scores.items():
+        if each.variant != INTERPOLATION:
+            score.bicubic_gain_db = score.psnr_db - baselines["bicubic"].psnr_db
+            score.gain_db = score.psnr_db - max(b.psnr_db for b in baselines.values())
+            if score.rgb_psnr_db is not None:
+                best_db = max(b.rgb_psnr_db or 0 for b in baselines.values())
+                score.rgb_gain_db = score.rgb_psnr_db - best_db
 
 
-@dataclass(frozen=True)
-class PictureSet:
-    name: str
-    paths: Sequence[Path] = ()  # none: the generated chart
+def _score_set(
+    test_set: TestSet, candidates: Sequence[Candidate], scale: int, progress: Progress
+) -> dict[Candidate, Score]:
+    hosts = [each.host for each in candidates if each.host is not None]
+    scorers = {each: test_set.scorer(each) for each in dict.fromkeys([*candidates, *hosts])}
+    compared = [(each, c) for each in candidates for c in (each.reference, each.host) if c]
+    levels: dict[tuple[Candidate, Candidate], int] = defaultdict(int)
+    for done, (low, high) in enumerate(test_set.pairs(scale), 1):
+        outputs = {each: scorer.add(low, high) for each, scorer in scorers.items()}
+        for a, b in compared:
+            levels[a, b] = max(levels[a, b], metrics.largest_difference(outputs[a], outputs[b]))
+        progress(Update(f"scoring {test_set.name} at x{scale}", done, len(test_set)))
 
-    def pairs(self, scale: int, protocol: InputKind, degradation: str) -> Iterator[Pair]:
-        """RGB pictures for the rgb protocol, and studio-range planes for the luma one."""
-        for picture in map(folders.read_image, self.paths) if self.paths else [generated.chart()]:
-            high = crop_to_multiple(picture, scale)
-            if protocol == "rgb" and high.ndim == 2:
-                high = np.dstack([high] * 3)
-            if protocol == "luma" and high.ndim == 3:
-                high = to_pixels(metrics.studio_luma(high))
-            high = np.ascontiguousarray(high)
-            yield Pair(degradations.NAMED[degradation](high, scale), high)
-
-
-def picture_sets(roots: Sequence[Path]) -> list[PictureSet]:
-    named = [root.resolve() for root in roots]
-    names = [(root.parent if root.name == "HR" else root).name for root in named]
-    return [
-        PictureSet(name if names.count(name) == 1 else str(root), folders.find_images(root))
-        for name, root in zip(names, roots, strict=True)
-    ] or [PictureSet("chart")]
-
-
-def score(output: Pixels, high: Pixels, scale: int) -> Score:
-    """One picture's score, on luma, less a border of `scale` pixels."""
-    ours, truth = (picture[scale:-scale, scale:-scale] for picture in (output, high))
-    a, b = (metrics.studio_luma(p) if p.ndim == 3 else p.astype(float) for p in (ours, truth))
-    rgb_db = metrics.psnr_db(ours.astype(float), truth.astype(float)) if high.ndim == 3 else None
-    return Score(metrics.psnr_db(a, b), metrics.ssim(a, b), rgb_db)
+    scores = {each: scorer.total() for each, scorer in scorers.items()}
+    for each, score in scores.items():
+        if each.reference is not None:
+            score.loss_db = scores[each.reference].psnr_db - score.psnr_db
+            score.float_difference_levels = levels[each, each.reference]
+        if each.host is not None:
+            score.host_psnr_db = scores[each.host].psnr_db
+            score.host_difference_levels = levels[each, each.host]
+    _add_gains(scores)
+    return scores
 
 
-def largest_difference(a: Pixels, b: Pixels) -> int:
-    return int(np.abs(a.astype(np.int16) - b).max())
-
-
-def combined(scores: Iterable[Score]) -> Score:
-    """A set's score: the mean of each figure, and the worst of each difference."""
-    fields = [vars(each) for each in scores]
-    columns = {
-        name: [each[name] for each in fields] for name, v in fields[0].items() if v is not None
-    }
-    figures: dict[str, Any] = {
-        n: max(v) if n.endswith("_levels") else fmean(v) for n, v in columns.items()
-    }
-    return Score(**figures)
+def score_rows(rows: Mapping[Candidate, Row], sets: Sequence[TestSet], progress: Progress) -> None:
+    for test_set, scale in product(sets, sorted({each.scale for each in rows})):
+        candidates = [each for each in rows if each.scale == scale and each.upscale is not None]
+        scores = _score_set(test_set, candidates, scale, progress)
+        for each in candidates:
+            rows[each].quality[test_set.name] = scores[each]

@@ -11,9 +11,11 @@ import numpy as np
 from pisr.benchmarks import table
 from pisr.benchmarks.candidates import Candidate, baselines
 from pisr.benchmarks.chart import draw_chart
+from pisr.benchmarks.images import frame_to_time
 from pisr.benchmarks.layers import layer_costs
 from pisr.benchmarks.results import Results
-from pisr.benchmarks.settings import Settings
+from pisr.benchmarks.runner import Runner
+from pisr.benchmarks.sets import TestSet
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.backends import is_tflite
 
@@ -24,29 +26,32 @@ def _data_url(png: bytes) -> str:
     return "data:image/png;base64," + base64.b64encode(png).decode()
 
 
-def _png(picture: Pixels) -> str:
-    return _data_url(cv2.imencode(".png", np.atleast_3d(picture)[..., ::-1])[1].tobytes())
+def _png(image: Pixels) -> str:
+    return _data_url(cv2.imencode(".png", np.atleast_3d(image)[..., ::-1])[1].tobytes())
 
 
-def _crops(each: Candidate, settings: Settings) -> dict[str, dict[str, str]]:
-    """From each set's first picture, the square where interpolation is furthest out."""
+def _crops(each: Candidate, sets: Sequence[TestSet]) -> dict[str, dict[str, str]]:
+    """From each set's first image or frame, the square where bicubic's error is largest."""
     strips = {}
-    for pictures in settings.sets:
-        low, high = next(pictures.pairs(each.scale, settings.protocol, settings.degradation))
+    for test_set in sets:
+        low, high = next(test_set.pairs(each.scale))
+        low = low[0] if isinstance(low, tuple) else low  # a frame's luma
         makers = {"bicubic": baselines(each.scale)[0], "float": each.reference, each.variant: each}
         views = {name: c.upscale(low) for name, c in makers.items() if c and c.upscale}
         error = np.atleast_3d(cv2.absdiff(views["bicubic"], high)).mean(2)
         local = cv2.blur(error, (_CROP_SIDE,) * 2, anchor=(0, 0), borderType=cv2.BORDER_CONSTANT)
         top, left = np.unravel_index(local.argmax(), local.shape)
         square = np.s_[top : top + _CROP_SIDE, left : left + _CROP_SIDE]
-        strips[pictures.name] = {
+        strips[test_set.name] = {
             n: _png(v[square]) for n, v in (views | {"original": high}).items()
         }
     return strips
 
 
-def render_report(results: Results, candidates: Sequence[Candidate], settings: Settings) -> bytes:
-    rows, sets = results.rows, [pictures.name for pictures in settings.sets]
+def render_report(
+    results: Results, candidates: Sequence[Candidate], test_sets: Sequence[TestSet]
+) -> bytes:
+    rows, sets = results.rows, [each.name for each in test_sets]
     firsts: dict[tuple[str, Path | None], Candidate] = {}  # each model's first file
     for each in candidates:
         if each.path is not None:
@@ -54,10 +59,14 @@ def render_report(results: Results, candidates: Sequence[Candidate], settings: S
     models = []
     for each in firsts.values():
         costs = next(r.costs for r in rows if (r.model, r.variant) == (each.model, each.variant))
-        content = each.path.read_bytes() if each.path else b""
+        assert each.path is not None
+        content, layers = each.path.read_bytes(), []
         cost = costs[0] if costs and is_tflite(content) else None
-        layers = layer_costs(content, cost.height, cost.width) if cost else []
-        crops = _crops(each, settings) if each.upscale else {}
+        if cost:
+            runner = Runner(each.path)
+            fed = runner.prepare(frame_to_time((cost.width, cost.height), "rgb"))
+            layers = layer_costs(content, *runner.input_shape(fed))
+        crops = _crops(each, test_sets) if each.upscale else {}
         models.append(
             {
                 "name": f"{each.model} ({each.variant})",

@@ -1,56 +1,79 @@
-"""Run any model file: ours through Upscaler, other people's on the bare back end."""
+"""Run any model file: pisr's through Upscaler, and third-party ones on the bare backend."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from pisr.data.resize import crop_or_pad
+from pisr.export.delegation import delegation
 from pisr.runtime.arrays import Pixels
-from pisr.runtime.backends import Backend, open_backend, wrap_backend_errors
+from pisr.runtime.backends import Backend, is_tflite, open_backend, wrap_backend_errors
 from pisr.runtime.engine import Engine
 from pisr.runtime.errors import PisrError
 from pisr.runtime.metadata import has_metadata, read_model
 from pisr.runtime.upscaler import Upscaler
 
 Upscale = Callable[[Pixels], Pixels]
+Planes = tuple[Pixels, ...]  # Y, U and V
+
+_LITERT_BACKENDS = {
+    "whole": "LiteRT XNNPACK",
+    "partial": "LiteRT partly XNNPACK",
+    "none": "LiteRT built-in",
+}
 
 
-def probe_scale(session: Backend, path: Path) -> int:
+def probe_scale(backend: Backend, path: Path) -> int:
     with wrap_backend_errors(path):
-        return session.scale_at(*session.fixed_size or (24, 32))
+        return backend.scale_at(*backend.fixed_size or (24, 32))
 
 
 class Runner:
-    """A file, loaded twice: `upscale` is end to end, and `session` is the model alone."""
+    """A model file: `upscale` runs it end to end, and `backend` is the stock interpreter alone."""
 
     def __init__(self, path: Path, threads: int = 1) -> None:
-        self.path, content = path, read_model(path)
-        self.ours = has_metadata(content)
-        upscaler = Upscaler(path, threads) if self.ours else None  # first, to check the file
-        self.session = open_backend(content, path, threads)
-        self.scale = upscaler.scale if upscaler else probe_scale(self.session, path)
-        self.upscale: Upscale = upscaler or Engine.untiled(self.session, self.scale)
-        # A stranger's fixed-size file cannot be tiled, since its reach is unknown.
-        self.can_score = self.ours or self.session.fixed_size is None
+        self.path, self._content = path, read_model(path)
+        # Upscaler comes first, since it checks the file before any interpreter sees it.
+        self.upscaler = Upscaler(path, threads) if has_metadata(self._content) else None
+        self.backend = open_backend(self._content, path, threads)
+        self.scale = self.upscaler.scale if self.upscaler else probe_scale(self.backend, path)
+        self._engine: Upscale = self.upscaler or Engine.untiled(self.backend, self.scale)
+        # A third-party file of a fixed size cannot be tiled, since its receptive field is unknown.
+        self.can_score = self.upscaler is not None or self.backend.fixed_size is None
+
+    def upscale(self, image: Pixels) -> Pixels:
+        with wrap_backend_errors(self.path):
+            return self._engine(image)
+
+    def describe_backend(self) -> str:
+        if not is_tflite(self._content):
+            return "ONNX Runtime CPU"
+        return _LITERT_BACKENDS[delegation(self._content)]
 
     def prepare(self, frame: Pixels) -> Pixels:
-        """Feed the model a frame. Returns it, cut or mirrored if the file takes only one size."""
-        session, fixed = self.session, self.session.fixed_size
-        if fixed and not self.ours:
-            try:  # many a TFLite file that states a size takes others too
-                with wrap_backend_errors(self.path):
-                    if session.scale_at(len(frame), frame.shape[1]) == self.scale:
-                        fixed = session.fixed_size = None
-            except PisrError:
-                pass
-        if fixed:
-            frame = crop_or_pad(frame, *fixed)
+        """Run the backend once, ready to be timed.
+
+        Returns the frame, cropped or padded if the file does not take its size.
+        """
+        backend, (height, width) = self.backend, frame.shape[:2]
+        if backend.fixed_size and self.upscaler is None:
+            # Many a TFLite file that states a size takes others too.
+            with suppress(PisrError), wrap_backend_errors(self.path):
+                if backend.scale_at(height, width) == self.scale:
+                    backend.fixed_size = None
+        if backend.fixed_size:
+            frame = crop_or_pad(frame, *backend.fixed_size)
+        batch = np.atleast_3d(crop_or_pad(frame, *self.input_shape(frame)))[..., : backend.channels]
         with wrap_backend_errors(self.path):
-            session.run(
-                np.broadcast_to(
-                    np.atleast_3d(frame)[..., : session.channels],
-                    (*frame.shape[:2], session.channels),
-                )
-            )
+            backend.run(np.broadcast_to(batch, (*batch.shape[:2], backend.channels)))
         return frame
+
+    def input_shape(self, frame: Pixels) -> tuple[int, int]:
+        """The (height, width) that the backend takes for this frame."""
+        if self.backend.fixed_size:
+            return self.backend.fixed_size
+        alignment = self.upscaler.info.alignment if self.upscaler else 1
+        height, width = (side + -side % alignment for side in frame.shape[:2])
+        return height, width

@@ -1,102 +1,95 @@
-"""Parity and instruction counts on emulated cores."""
+"""Run model files on emulated cores, for their outputs and their instruction counts."""
 
 import json
-import os
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from zlib import crc32
 
 import numpy as np
-from tqdm import tqdm
 
-from pisr.benchmarks import quality
+from pisr.benchmarks.arm.cores import CORES
 from pisr.benchmarks.arm.emulator import Emulator
 from pisr.benchmarks.candidates import Candidate
-from pisr.benchmarks.cpu import judge, new_row, score_rows
+from pisr.benchmarks.images import frame_to_time
 from pisr.benchmarks.layers import count_macs
-from pisr.benchmarks.quality import Pair
-from pisr.benchmarks.results import Cost, Row, Score
+from pisr.benchmarks.results import Cost, Row
+from pisr.benchmarks.sets import TestSet
 from pisr.benchmarks.settings import Settings
 from pisr.runtime.arrays import Pixels
+from pisr.runtime.progress import Progress, Update
 
 
-def _pairs(settings: Settings, scale: int) -> Iterator[tuple[str, Pair]]:
-    for pictures in settings.sets:
-        for pair in pictures.pairs(scale, settings.protocol, settings.degradation):
-            yield pictures.name, pair
+def _file_name(image: Pixels) -> str:
+    """What an input is saved as, and so is each emulated output for it."""
+    return f"{'x'.join(map(str, image.shape))}-{crc32(image.tobytes()):08x}.npy"
 
 
-def _saved(stem: Path, pictures: Iterator[Pixels]) -> list[str]:
+def _save(folder: Path, images: Iterable[Pixels]) -> list[str]:
     paths = []
-    for number, picture in enumerate(pictures):
-        paths.append(f"{stem}-{number}.npy")
-        np.save(paths[-1], picture)
+    for image in images:
+        paths.append(str(folder / _file_name(image)))
+        np.save(paths[-1], image)
     return paths
 
 
-def _parity(each: Candidate, outputs: Path, settings: Settings) -> dict[str, Score]:
-    if each.upscale is None:
-        return {}
-    scores: dict[str, list[Score]] = defaultdict(list)
-    for number, (name, (low, high)) in enumerate(_pairs(settings, each.scale)):
-        output, host, reference = np.load(outputs / f"{number}.npy"), each.upscale(low), None
-        if each.reference is not None and each.reference.upscale is not None:
-            exact = each.reference.upscale(low)
-            reference = exact, quality.score(exact, high, each.scale)
-        score = judge(output, high, each.scale, reference)
-        score.host_psnr_db = quality.score(host, high, each.scale).psnr_db
-        score.host_difference_levels = quality.largest_difference(output, host)
-        scores[name].append(score)
-    return {name: quality.combined(found) for name, found in scores.items()}
+def _saved_output(folder: Path, image: Pixels) -> Pixels:
+    output: Pixels = np.load(folder / _file_name(image))
+    return output
 
 
-def benchmark_arm(
+def emulated_rows(
     candidates: Sequence[Candidate],
+    sets: Sequence[TestSet],
     settings: Settings,
-    cores: Sequence[str],
     emulator: Emulator,
     folder: Path,
-) -> list[Row]:
-    on_host = {each: new_row(each, "cpu") for each in candidates if each.path is None}
-    score_rows(on_host, settings)
+    progress: Progress,
+) -> dict[Candidate, Row]:
+    """A row with its costs for each file on each core, whose candidate replays the core's outputs.
+
+    Baselines and references stay on the host.
+    """
     files = {each: each.path for each in candidates if each.path is not None}
-    frames = _saved(folder / "frame", iter(settings.frames() if settings.runs else []))
-    pictures = {
-        scale: _saved(folder / f"x{scale}", (pair.low for _, pair in _pairs(settings, scale)))
+    frames = _save(folder, (frame_to_time(size, settings.protocol) for size in settings.sizes))
+    images = {
+        scale: _save(folder, (low for test_set in sets for low, _ in test_set.pairs(scale)))
         for scale in {each.scale for each in files}
     }
-
-    def emulate(core: str) -> list[int]:
-        jobs = []
-        for number, (each, path) in enumerate(files.items()):
-            (outputs := folder / f"{core}-{number}").mkdir()
-            scored = pictures[each.scale] if each.upscale else []
-            jobs.append(
+    outputs = {
+        core: {each: folder / f"{core}-{number}" for number, each in enumerate(files)}
+        for core in settings.cores or CORES
+    }
+    with ExitStack() as stack:
+        guests = []
+        for core, folders in outputs.items():
+            jobs = [
                 {
                     "model": str(path.resolve()),
-                    "folder": str(outputs),
-                    "pictures": scored,
-                    "frames": frames,
+                    "folder": str(folders[each]),
+                    "images": images[each.scale] if each.upscale else [],
+                    "frames": frames if settings.runs else [],
                 }
-            )
-        (folder / f"{core}.json").write_text(json.dumps(jobs))
-        return emulator.run(core, folder / f"{core}.json")
+                for each, path in files.items()
+            ]
+            guests.append(stack.enter_context(emulator.running(core, jobs)))
+        while any(guest.poll() is None for guest in guests):
+            time.sleep(0.2)
+            done = len(list(folder.glob("*/facts.json")))
+            progress(Update("emulating", done, len(files) * len(outputs)))
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        bar = partial(tqdm, desc="emulating", unit="core", leave=False, disable=None)
-        counted = list(bar(pool.map(emulate, cores), total=len(cores)))
-
-    rows = list(on_host.values())
-    for core, counts in zip(cores, map(iter, counted), strict=True):
-        for number, (each, path) in enumerate(files.items()):
-            row, outputs = new_row(each, core), folder / f"{core}-{number}"
-            row.quality = _parity(each, outputs, settings)
-            for facts in json.loads((outputs / "facts.json").read_text()):
-                cost = Cost(*facts)
-                cost.macs = count_macs(path, cost.height, cost.width)
+    rows = {each: each.new_row() for each in candidates if each.path is None}
+    for core, folders in outputs.items():
+        counts = iter(emulator.counts(core))
+        for each, path in files.items():
+            replay = partial(_saved_output, folders[each]) if each.upscale else None
+            emulated = replace(each, upscale=replay, device=core, host=each)
+            rows[emulated] = emulated.new_row()
+            for size, backend, shape in json.loads((folders[each] / "facts.json").read_text()):
+                cost = Cost(size[0], size[1], 1, backend, count_macs(path, *shape))
                 cost.model_instructions, cost.instructions = next(counts), next(counts)
-                row.costs.append(cost)
-            rows.append(row)
+                rows[emulated].costs.append(cost)
     return rows

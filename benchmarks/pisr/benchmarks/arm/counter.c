@@ -1,8 +1,10 @@
-/* A QEMU plugin that counts the instructions of the guest's main thread, and prints the count so
- * far whenever the guest calls getppid. No QEMU package ships the plugin header, so the few
- * functions in use are declared here. The build defines PLUGIN_VERSION. */
+/* A QEMU plugin that counts the instructions of the guest's main thread. Whenever the guest
+ * calls getppid, it adds the count so far to the file named by its one argument, counts=FILE.
+ * No QEMU package ships the plugin header, so the few functions in use are declared here. The
+ * build defines PLUGIN_VERSION. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 struct block;
 typedef void on_translate(uint64_t id, struct block *block);
@@ -19,6 +21,7 @@ enum { AARCH64_GETPPID = 173 };
 
 int qemu_plugin_version = PLUGIN_VERSION;
 static uint64_t executed;
+static FILE *counts;
 
 static void count(unsigned cpu, void *length) {
     if (cpu == 0) executed += (uintptr_t)length;
@@ -30,10 +33,13 @@ static void watch(uint64_t id, struct block *block) {
 
 static void mark(uint64_t id, unsigned cpu, int64_t number, uint64_t a, uint64_t b, uint64_t c,
                  uint64_t d, uint64_t e, uint64_t f, uint64_t g, uint64_t h) {
-    if (number == AARCH64_GETPPID) fprintf(stderr, "instructions %" PRIu64 "\n", executed);
+    if (number != AARCH64_GETPPID) return;
+    fprintf(counts, "%" PRIu64 "\n", executed);
+    fflush(counts);
 }
 
 int qemu_plugin_install(uint64_t id, const void *info, int argc, char **argv) {
+    if (argc != 1 || !(counts = fopen(argv[0] + strlen("counts="), "w"))) return 1;
     qemu_plugin_register_vcpu_tb_trans_cb(id, watch);
     qemu_plugin_register_vcpu_syscall_cb(id, mark);
     return 0;

@@ -1,4 +1,4 @@
-"""What runs inside the emulator: upscale the given pictures, and mark off frames to be counted."""
+"""What runs inside the emulator: upscale the given images, and mark the frames to be counted."""
 
 import gc
 import json
@@ -21,20 +21,21 @@ def _counted(call: Callable[[], object]) -> None:
 
 
 def main(job_file: Path) -> None:
-    """Each job's outputs go to its folder, as N.npy for picture N and facts.json for the frames."""
+    """Each job's outputs go to its folder, under their inputs' names, and then facts.json."""
     cv2.setNumThreads(1)
     gc.disable()
     for job in json.loads(job_file.read_text()):
         runner, folder, facts = Runner(Path(job["model"])), Path(job["folder"]), []
-        for number, picture in enumerate(job["pictures"]):
-            np.save(folder / f"{number}.npy", runner.upscale(np.load(picture)))
+        folder.mkdir()
+        for image in map(Path, job["images"]):
+            np.save(folder / image.name, runner.upscale(np.load(image)))
         for frame in job["frames"]:
             fed = runner.prepare(np.load(frame))
-            _counted(runner.session.invoke)
-            if runner.ours:
+            _counted(runner.backend.invoke)
+            if runner.upscaler is not None:
                 runner.upscale(fed)  # the first frame of a size sets the interpreter up
             _counted(partial(runner.upscale, fed))
-            facts.append([fed.shape[1], len(fed), 1, runner.session.describe()])
+            facts.append([fed.shape[1::-1], runner.describe_backend(), runner.input_shape(fed)])
         (folder / "facts.json").write_text(json.dumps(facts))
 
 

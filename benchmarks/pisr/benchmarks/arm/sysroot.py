@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
@@ -76,7 +76,7 @@ def _install_wheels(root: Path, pins: list[str]) -> None:
     )
 
 
-def sysroot() -> Path:
+def sysroot(notify: Callable[[str], None] = lambda message: None) -> Path:
     """The cached root, which takes its name only once it is complete."""
     import fcntl
 
@@ -87,10 +87,9 @@ def sysroot() -> Path:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if root.exists():
             return root
-        print(
-            f"Setting up {root} (about 400 MB). Downloading, for arm64: {', '.join(_PACKAGES)} "
-            f"with apt, and {', '.join(pins)} with pip.",
-            file=sys.stderr,
+        notify(
+            f"setting up {root} (about 400 MB); downloading, for arm64: {', '.join(_PACKAGES)} "
+            f"with apt, and {', '.join(pins)} with pip"
         )
         work = root.with_name("partial")
         shutil.rmtree(work, ignore_errors=True)  # left by a set-up that was killed
@@ -104,7 +103,7 @@ def sysroot() -> Path:
 
 
 def view_of(root: Path, core: str, folder: Path) -> Path:
-    """A twin of `root`, made in `folder`, that has this core's own /proc/cpuinfo."""
+    """A copy of `root` by links, made in `folder`, that has this core's own /proc/cpuinfo."""
     view = folder / core
     (view / "proc").mkdir(parents=True)
     (view / "proc/cpuinfo").write_text(CORES[core].cpuinfo())
