@@ -1,5 +1,6 @@
 """One input and its output: what images and video share."""
 
+import math
 import shutil
 import sys
 from collections.abc import Iterator
@@ -13,8 +14,27 @@ from pisr.media.models import Models
 from pisr.media.options import Options
 from pisr.media.source import STANDARD_STREAM, Source
 from pisr.runtime.atomic import atomic_path, is_pipe, scratch_path
-from pisr.runtime.errors import PisrError
 from pisr.runtime.progress import Progress
+
+
+def output_size(
+    size: Size, options: Options, default_scale: int, pixel_aspect: float = 1, multiple: int = 1
+) -> Size:
+    """The size to give an upright input.
+
+    A box is fitted by the displayed shape, so the pixel aspect stays. Sides are rounded to a
+    `multiple`, unless the scale is whole.
+    """
+    box = options.size or (None, None)
+    limits = box[0] and box[0] / pixel_aspect, box[1]
+    fits = [limit / side for limit, side in zip(limits, size, strict=True) if limit]
+    ratio = min(fits) if fits else options.scale or default_scale
+    step = 1 if ratio == int(ratio) else multiple
+    width, height = (
+        step * max(1, int(min(side * ratio + step / 2, (limit or math.inf) + 0.5) / step))
+        for side, limit in zip(size, limits, strict=True)
+    )
+    return width, height
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,31 +61,11 @@ class Job:
     def to_pipe(self) -> bool:
         return self.target == STANDARD_STREAM or is_pipe(self.target)
 
-    def output_size(
-        self, size: Size, *, frames: int = 1, pixel_aspect: float = 1, multiple: int = 1
-    ) -> Size:
-        """The size to give an input of `size`, which is upright. One over the limit is refused.
-
-        A box is fitted by the displayed shape, so the pixel aspect stays. `frames` counts those
-        that are in memory together. Sides are rounded to a `multiple`, unless the scale is whole.
-        """
-        box = self.options.size or (None, None)
-        shown = size[0] * pixel_aspect, size[1]
-        fits = [limit / side for limit, side in zip(box, shown, strict=True) if limit]
-        ratio = min(fits) if fits else self.options.scale or self.models.default_scale
-        step = 1 if ratio == int(ratio) else multiple
-        width, height = (
-            max(step, min(int(side * ratio / step + 0.5), (limit or sys.maxsize) // step) * step)
-            for side, limit in zip(
-                size, (box[0] if pixel_aspect >= 1 else None, box[1]), strict=True
-            )
-        )
-        megapixels = width * height * frames * (1 + self.options.compare) / 1e6
-        if megapixels > self.options.max_megapixels:
-            raise PisrError(
-                f"{self.source} would become {megapixels:.0f} megapixels, over the limit of "
-                f"{self.options.max_megapixels}; raise it with --max-megapixels"
-            )
+    def output_size(self, size: Size, *, pixel_aspect: float = 1, multiple: int = 1) -> Size:
+        """As the function of that name, refusing a size over the limit."""
+        scale = self.models.default_scale
+        width, height = output_size(size, self.options, scale, pixel_aspect, multiple)
+        self.options.check_megapixels(self.source, width * height)
         return width, height
 
     @contextmanager

@@ -1,5 +1,10 @@
 """Which model a file gets, and the Upscalers that a batch shares."""
 
+import os
+from functools import cache
+
+import numpy as np
+
 from pisr.media.options import Options
 from pisr.runtime import catalog
 from pisr.runtime.upscaler import Upscaler
@@ -8,8 +13,22 @@ from pisr.runtime.upscaler import Upscaler
 HEAVY_QUALITY = 80
 
 
+@cache
+def _start_litert_quietly() -> None:
+    """LiteRT announces its delegate once in a process, and has no switch for that."""
+    upscale, original = Upscaler("tiny-x2", threads=1), os.dup(2)
+    try:
+        with open(os.devnull, "wb") as sink:  # noqa: PTH123
+            os.dup2(sink.fileno(), 2)
+        upscale(np.zeros((1, 1), np.uint8))
+    finally:
+        os.dup2(original, 2)
+        os.close(original)
+
+
 class Models:
     def __init__(self, options: Options) -> None:
+        _start_litert_quietly()
         self._options = options
         self._loaded: dict[str, Upscaler] = {}
         self._is_family = options.model in catalog.FAMILIES
@@ -25,8 +44,10 @@ class Models:
         if self._is_family:
             name = catalog.member(name, ratio, quality is not None and quality <= HEAVY_QUALITY)
         if name not in self._loaded:
-            self._loaded[name] = self.load(name if self._is_family else self._options.model)
+            self._loaded.setdefault(name, self._load(name))  # another thread may be first
         return name, self._loaded[name]
 
-    def load(self, model: catalog.Model) -> Upscaler:
-        return Upscaler(model, self._options.threads, strength=self._options.strength)
+    def _load(self, name: str) -> Upscaler:
+        options = self._options
+        model = name if self._is_family else options.model
+        return Upscaler(model, options.threads, strength=options.strength)

@@ -4,19 +4,25 @@ import math
 from dataclasses import dataclass
 from numbers import Integral, Real
 
+from pisr.media.formats import VIDEO_WRITABLE, WRITABLE
 from pisr.runtime.catalog import Model
 from pisr.runtime.errors import PisrError, suggestion
 
 DEFAULT_MAX_MEGAPIXELS = 1000
 MAX_SCALE, MAX_SIDE = 100, 1_000_000
-PRESETS = ("fast", "medium", "slow")
-ENCODERS = {
-    "h264": "libx264",
-    "hevc": "libx265",
-    "av1": "libsvtav1",
-    "vp9": "libvpx-vp9",
-    "ffv1": "ffv1",
-}
+_FORMATS = [suffix[1:] for suffix in (*WRITABLE, *VIDEO_WRITABLE)]
+PRESETS = (
+    "ultrafast",
+    "superfast",
+    "veryfast",
+    "faster",
+    "fast",
+    "medium",
+    "slow",
+    "slower",
+    "veryslow",
+)
+CODECS = ("h264", "hevc", "av1", "vp9", "ffv1", "prores")
 
 Box = tuple[int | None, int | None]  # (width, height); None leaves that side free
 
@@ -27,7 +33,7 @@ class Options:
     size: Box | None = None
     model: Model = "small"
     strength: float = 1.0
-    format: str | None = None  # an ending, without its dot
+    format: str | None = None  # an ending, such as "png"
     force: bool = False
     strip: bool = False
     compare: bool = False
@@ -39,6 +45,8 @@ class Options:
     max_megapixels: int = DEFAULT_MAX_MEGAPIXELS
 
     def __post_init__(self) -> None:
+        if isinstance(self.format, str):
+            object.__setattr__(self, "format", self.format.lower().removeprefix("."))
         if self.scale is not None and self.size is not None:
             raise PisrError("scale and size are both given; leave one out")
         if self.size is not None:
@@ -54,15 +62,14 @@ class Options:
         _check_number("crf", self.crf, Integral, 0, 63)
         _check_number("threads", self.threads, Integral, 1, math.inf)
         _check_number("max_megapixels", self.max_megapixels, Real, 1, math.inf)
-        for name, choices in (("preset", PRESETS), ("codec", ENCODERS)):
+        for name, choices in (("preset", PRESETS), ("codec", CODECS), ("format", _FORMATS)):
             if (value := getattr(self, name)) not in (None, *choices):
                 raise PisrError(f"{name} {value!r} is unknown; {suggestion(str(value), choices)}")
 
-    def check_size(self, source: object, width: int, height: int, frames: int = 1) -> None:
-        megapixels = width * height * frames / 1e6
-        if megapixels > self.max_megapixels:
+    def check_megapixels(self, source: object, pixels: int) -> None:
+        if pixels > self.max_megapixels * 1e6:
             raise PisrError(
-                f"{source} would become {megapixels:.0f} megapixels, over the limit of "
+                f"{source} would take {pixels / 1e6:.0f} megapixels, over the limit of "
                 f"{self.max_megapixels}; raise it with --max-megapixels"
             )
 

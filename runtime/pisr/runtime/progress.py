@@ -4,9 +4,9 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
-_LOG_SECONDS = 10
+_FIRST_LOG_SECONDS, _LOG_SECONDS = 2, 10
 
 
 class Update(NamedTuple):
@@ -23,26 +23,37 @@ def no_progress(update: Update) -> None:
     """The default callback."""
 
 
+def print_line(line: str, file: TextIO) -> None:
+    """Print above any bar that is on the terminal."""
+    if "tqdm" in sys.modules:
+        sys.modules["tqdm"].tqdm.write(line, file)
+    else:
+        print(line, file=file)
+    file.flush()
+
+
 @contextmanager
 def shown_progress() -> Iterator[Progress]:
     """A callback that writes to standard error: a bar on a terminal, and lines in a log.
 
-    A log gets each update that has a note, and otherwise one line every ten seconds.
+    A log gets each update that has a note, and otherwise a line after two seconds, then every ten.
     """
     bar: Any = None
-    logged = time.monotonic()
+    due = time.monotonic() + _FIRST_LOG_SECONDS
 
     def log(update: Update) -> None:
-        nonlocal logged
-        if update.note or time.monotonic() - logged >= _LOG_SECONDS:
-            logged = time.monotonic()
+        nonlocal due
+        if update.note or (time.monotonic() >= due and update.done != update.total):
+            due = time.monotonic() + _LOG_SECONDS
             count = f"{update.done}/{update.total}" if update.total else update.done
             note = update.note and f": {update.note}"
             print(f"{update.task} {count}{note}", file=sys.stderr, flush=True)
 
     def draw(update: Update) -> None:
         nonlocal bar
-        from tqdm import tqdm  # a short job reports no progress, and starts sooner without it
+        if bar is None and update.done == update.total:
+            return  # a short job starts sooner without tqdm
+        from tqdm import tqdm
 
         if bar is None or bar.desc != update.task:
             close()
