@@ -1,5 +1,6 @@
 """From a checkpoint to a graph, and from the graph to verified content."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import assert_never
@@ -9,27 +10,29 @@ import torch
 
 from pisr.export.calibration import calibration_patches
 from pisr.export.reference import run_in_torch
-from pisr.export.settings import Content, Settings
-from pisr.export.verification import INT8_RMS_LEVELS, verify
+from pisr.export.settings import Content, Converted, Settings, Source
+from pisr.export.strength import with_strength
+from pisr.export.verification import FLOAT, INT8_FROM_FLOAT, INT8_FROM_SIMULATION, verify
 from pisr.export.writers.onnx import write_onnx
 from pisr.export.writers.tflite import write_tflite
 from pisr.networks.channels import graph_for
 from pisr.networks.checkpoint import Checkpoint
 from pisr.networks.graph import Graph, alignment, halo, scale
 from pisr.networks.int8 import Int8Student
-from pisr.runtime import catalog
-from pisr.runtime.errors import PisrError
 from pisr.runtime.metadata import ModelInfo
 from pisr.runtime.progress import Progress
 
 _CALIBRATION_SIDE = 48
+_VERIFIED_SIZE = (128, 96)  # multiples of any student's alignment
 
 
-def _int8_student(checkpoint: Checkpoint, calibrate: Path | None) -> Int8Student:
+def _int8_student(
+    checkpoint: Checkpoint, calibrate: Path | None, progress: Progress
+) -> Int8Student:
     if checkpoint.int8 is not None and calibrate is None:
         return checkpoint.int8
     side = _CALIBRATION_SIDE + 2 * halo(checkpoint.student.graph())
-    patches = calibration_patches(calibrate, side, side, checkpoint.spec.image_channels)
+    patches = calibration_patches(calibrate, side, side, checkpoint.spec.image_channels, progress)
     batch = torch.from_numpy(np.stack(patches)).permute(0, 3, 1, 2) / 255
     return Int8Student(checkpoint.student, batch.split(16))
 
@@ -44,33 +47,42 @@ def _write(graph: Graph, info: ModelInfo, settings: Settings) -> Content:
             assert_never(settings.format)
 
 
+def _verify(graph: Graph, unrounded: Graph, info: ModelInfo, path: Path, settings: Settings) -> int:
+    """Returns the largest difference from PyTorch.
+
+    Running a 4K file takes gigabytes, so a fixed size is tried as a smaller copy, padded alike.
+    """
+    if settings.size:
+        width, height = (np.mod(settings.size, info.alignment) + _VERIFIED_SIZE).tolist()
+        settings = replace(settings, size=(width, height))
+    content, gain = _write(graph, info, settings), max(1, settings.strength)
+    assert isinstance(content, bytes)
+    if settings.precision != "int8":
+        return verify(content, path, partial(run_in_torch, graph), FLOAT)
+    verify(content, path, partial(run_in_torch, unrounded), INT8_FROM_FLOAT.times(gain))
+    return verify(content, path, partial(run_in_torch, graph), INT8_FROM_SIMULATION.times(gain))
+
+
 @torch.no_grad()
-def convert(
-    model: catalog.Model | Checkpoint, path: Path, settings: Settings, progress: Progress
-) -> tuple[Content, ModelInfo, int | None]:
-    """The content for `path`, its metadata, and its largest difference from PyTorch."""
-    if not isinstance(model, Checkpoint):
-        if Path(model).suffix.lower() == ".onnx":
-            raise PisrError(f"{model} is not a checkpoint; add --converter onnx2tf")
-        model = Checkpoint.load(model)
-    graph = unrounded = graph_for(model.student, settings.input)
+def convert(model: Source, path: Path, settings: Settings, progress: Progress) -> Converted:
+    """The content for `path`, which is only named in messages."""
+    checkpoint = model if isinstance(model, Checkpoint) else Checkpoint.load(model)
+    student = checkpoint.student
     if settings.precision == "int8":
-        graph = graph_for(_int8_student(model, settings.calibrate), settings.input)
+        student = _int8_student(checkpoint, settings.calibrate, progress)
+    graph, unrounded = (
+        with_strength(graph_for(each, settings.input), settings.strength)
+        for each in (student, checkpoint.student)
+    )
     info = ModelInfo(
         scale=scale(graph),
         input=settings.input,
         receptive_field=2 * halo(graph) + 1,
         alignment=alignment(graph),
-        research_only=model.research_only,
+        research_only=checkpoint.research_only,
+        strength=settings.strength,
     )
     content = _write(graph, info, settings)
-    if settings.format not in ("tflite", "onnx"):
-        return content, info, None
-    assert isinstance(content, bytes)
-    check = partial(verify, content, path, info.alignment)
-    if settings.precision != "int8":
-        return content, info, check(partial(run_in_torch, graph), max_levels=1, rms_levels=0.5)
-    # A tie that rounds the other way in an early layer can grow to a few levels.
-    levels = check(partial(run_in_torch, graph), max_levels=8, rms_levels=0.7)
-    check(partial(run_in_torch, unrounded), max_levels=255, rms_levels=INT8_RMS_LEVELS)
-    return content, info, levels
+    runs_here = settings.format in ("tflite", "onnx")
+    difference = _verify(graph, unrounded, info, path, settings) if runs_here else None
+    return Converted(content, info, difference)

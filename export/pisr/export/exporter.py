@@ -1,20 +1,25 @@
 """`export`, which does pisr-export's job. Importing this loads no PyTorch."""
 
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from pisr.export.output import output_path, write
-from pisr.export.settings import Converter, Format, Precision, Settings, Size, format_spec
+from pisr.export.output import check_replaceable, output_path, write
+from pisr.export.settings import (
+    Converter,
+    Format,
+    Precision,
+    Settings,
+    Size,
+    Source,
+    format_spec,
+    onnx_file,
+)
 from pisr.runtime import catalog
+from pisr.runtime.arguments import check_strength, checked_size
 from pisr.runtime.atomic import claim
-from pisr.runtime.errors import needs_extra
+from pisr.runtime.errors import PisrError, needs_extra
 from pisr.runtime.metadata import ModelInfo
-from pisr.runtime.progress import Progress, Update, no_progress
-
-if TYPE_CHECKING:
-    from pisr.networks.checkpoint import Checkpoint
+from pisr.runtime.progress import Progress, no_progress
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class ExportResult:
 
 
 def export(
-    model: "catalog.Model | Checkpoint" = catalog.DEFAULT_MODEL,
+    model: Source = catalog.DEFAULT_MODEL,
     output: catalog.Model | None = None,
     *,
     format: Format = "tflite",
@@ -45,26 +50,28 @@ def export(
     The arguments are pisr-export's options, and `size` is (width, height). Raises PisrError.
     """
     spec = format_spec(format)
+    check_strength(strength)
     settings = Settings(
         format=format,
         precision=precision or spec.precisions[0],
         input=input or spec.inputs[0],
-        size=size,
+        size=None if size is None else checked_size(size),
         calibrate=None if calibrate is None else Path(calibrate),
-        strength=strength,
+        strength=float(strength),
         converter=converter,
     )
-    path = output_path(model if isinstance(model, str | PathLike) else "model", output, settings)
-    if converter == "onnx2tf":
-        with needs_extra("onnx2tf", "--converter onnx2tf"):
-            from pisr.export.onnx2tf.conversion import convert
-    else:
-        with needs_extra("export", "exporting"):
-            from pisr.export.conversion import convert
-
+    path = output_path(model, output, settings)
     with claim(path):
-        progress(Update(str(path), 0, 1))
+        if not force:
+            check_replaceable(path)
+        if converter == "onnx2tf":
+            with needs_extra("onnx2tf", "--converter onnx2tf"):
+                from pisr.export.onnx2tf.conversion import convert
+        elif onnx_file(model):
+            raise PisrError(f"{model} is not a checkpoint; add --converter onnx2tf")
+        else:
+            with needs_extra("export", "exporting"):
+                from pisr.export.conversion import convert
         content, info, difference = convert(model, path, settings, progress)
         size_bytes = write(path, content, force)
-        progress(Update(str(path), 1, 1))
     return ExportResult(path, settings, info, size_bytes, difference)

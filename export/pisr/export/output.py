@@ -1,8 +1,9 @@
 """Where an export goes, and what it may replace."""
 
+from os import PathLike
 from pathlib import Path
 
-from pisr.export.settings import FORMATS, Content, Settings
+from pisr.export.settings import FORMATS, Content, Settings, Source
 from pisr.runtime import catalog, metadata
 from pisr.runtime.atomic import write_atomically
 from pisr.runtime.errors import PisrError
@@ -22,37 +23,47 @@ def default_name(model: Path, settings: Settings) -> str:
     return "-".join(filter(None, parts)) + (spec.suffix or f"-{settings.format}")
 
 
-def output_path(model: catalog.Model, output: catalog.Model | None, settings: Settings) -> Path:
-    source, suffix = Path(model).resolve(), FORMATS[settings.format].suffix
+def output_path(model: Source, output: catalog.Model | None, settings: Settings) -> Path:
+    source = Path(model if isinstance(model, str | PathLike) else "model").resolve()
+    suffix = FORMATS[settings.format].suffix
     name = default_name(source, settings)
     path = Path(output or name)
     if suffix and path.is_dir():
         path /= name
     if suffix and path.suffix.lower() != suffix:
         raise PisrError(f"{path} would hold {settings.format}; end its name in {suffix}")
+    if not suffix and path.is_file():
+        raise PisrError(
+            f"{path} is a file, and {settings.format} is a folder; give another --output"
+        )
     if path.resolve() == source:
         raise PisrError(f"{path} is the input; give another --output")
     return path
 
 
 def _is_export(path: Path) -> bool:
-    small = path.stat().st_size <= metadata.MAX_MODEL_BYTES
-    return small and metadata.has_metadata(path.read_bytes())
+    """Whether pisr-export wrote this file, and nobody has edited it since."""
+    if path.stat().st_size > metadata.MAX_MODEL_BYTES:
+        return False
+    content = path.read_bytes()
+    return metadata.has_metadata(content) and metadata.with_checksum(content) == content
+
+
+def check_replaceable(path: Path) -> None:
+    if path.is_file() and not _is_export(path):
+        raise PisrError(
+            f"{path} exists and is not an earlier pisr export, or was edited since; "
+            "give another --output, or add --force to replace it"
+        )
 
 
 def write(path: Path, content: Content, force: bool) -> int:
-    """Returns the number of bytes. Without `force`, it replaces only an earlier export."""
-    files = (
-        {path: content}
-        if isinstance(content, bytes)
-        else {path / name: part for name, part in content.items()}
-    )
-    present = [file for file in files if file.is_file()]
-    if present and not force and not any(map(_is_export, present)):
-        raise PisrError(
-            f"{present[0]} exists and is not an earlier pisr export; "
-            "give another --output, or add --force to replace it"
-        )
+    """Returns the number of bytes. Without `force`, no file changes unless all of them may."""
+    parts = {"": content} if isinstance(content, bytes) else content
+    files = {path / name: part for name, part in parts.items()}
+    for file, part in files.items():
+        if not force and not (file.is_file() and file.read_bytes() == part):
+            check_replaceable(file)
     for file, part in files.items():
         write_atomically(file, part)
     return sum(map(len, files.values()))

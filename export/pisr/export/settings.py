@@ -1,18 +1,35 @@
 """The formats, and what a user may ask of each."""
 
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
-from pisr.runtime.catalog import InputKind
+from pisr.runtime.catalog import InputKind, Model
 from pisr.runtime.command import MAX_SIDE
 from pisr.runtime.errors import PisrError
+from pisr.runtime.metadata import ModelInfo
+
+if TYPE_CHECKING:
+    from pisr.networks.checkpoint import Checkpoint
 
 Format = Literal["tflite", "onnx"]
 Precision = Literal["int8", "float16", "float32"]
 Converter = Literal["pisr", "onnx2tf"]
 Size = tuple[int, int]  # (width, height)
 Content = bytes | dict[str, bytes]  # a file, or a folder's files by name
+Source: TypeAlias = "Model | Checkpoint"
+
+
+class Converted(NamedTuple):
+    content: Content
+    info: ModelInfo
+    difference: int | None  # the largest from its source, in 8-bit levels; None for a shader
+
+
+def onnx_file(model: Source) -> Path | None:
+    is_onnx = isinstance(model, str | PathLike) and Path(model).suffix.lower() == ".onnx"
+    return Path(str(model)) if is_onnx else None
 
 
 class FormatSpec(NamedTuple):
@@ -56,13 +73,13 @@ class Settings:
             if value not in offered:
                 raise PisrError(
                     f"--format {self.format} has no {option} {value}; "
-                    f"choose {' or '.join(offered)}, or use --format tflite"
+                    f"choose {' or '.join(offered)}"
+                    + ", or use --format tflite"
+                    * (self.format != "tflite")
                 )
         if self.size and not spec.takes_size:
             raise PisrError(f"--format {self.format} takes images of any size; leave out --size")
-        if self.size and not all(1 <= side <= MAX_SIDE for side in self.size):
-            raise PisrError(f"the size is {self.size}; give sides from 1 to {MAX_SIDE}")
+        if self.size and max(self.size) > MAX_SIDE:
+            raise PisrError(f"size is {self.size}; give sides from 1 to {MAX_SIDE}")
         if self.calibrate and self.precision != "int8":
             raise PisrError(f"--calibrate does nothing for {self.precision}; add --precision int8")
-        if not 0 <= self.strength <= 2:
-            raise PisrError(f"the strength is {self.strength}; give one from 0 to 2")

@@ -47,14 +47,14 @@ def _lift_constants(graph: onnx.GraphProto) -> None:
 
 
 def _equalise(model: onnx.ModelProto, patches: Sequence[Pixels]) -> None:
-    """Give a layer's channels one range, since int8 has one step for them all."""
+    """Give a layer's channels one range, since they share a quantization scale."""
     graph, links = model.graph, _links(model.graph)
     graph.output.extend(helper.make_empty_tensor_value_info(name) for _, name, _ in links)
-    session, seen = OnnxBackend(model.SerializeToString(), 1), []
+    backend, seen = OnnxBackend(model.SerializeToString(), 1), []
     del graph.output[1:]
     for patch in patches:
-        session.run(patch)
-        seen.append([np.abs(features).max((0, 2, 3)) for features in session.outputs[1:]])
+        backend.run(patch)
+        seen.append([np.abs(features).max((0, 2, 3)) for features in backend.outputs[1:]])
     constants = {constant.name: constant for constant in graph.initializer}
 
     def rescale(name: str, factors: Array, axis: int) -> None:
@@ -72,10 +72,10 @@ def _equalise(model: onnx.ModelProto, patches: Sequence[Pixels]) -> None:
 def prepare_for_int8(model: onnx.ModelProto, patches: Sequence[Pixels]) -> None:
     _lift_constants(model.graph)
     _equalise(model, patches)
-    # On the converter's own grid already, so that it cannot round them less carefully.
+    # Round to the converter's own scales now, keeping each kernel's sum, which it would not.
     kernels = {node.input[1] for node in model.graph.node if node.op_type == "Conv"}
     for constant in (each for each in model.graph.initializer if each.name in kernels):
         values = numpy_helper.to_array(constant)
-        step = np.maximum(np.abs(values).max((1, 2, 3), keepdims=True), 1e-9) / 127
-        rounded = round_keeping_sums(values / step) * step
+        scale = np.maximum(np.abs(values).max((1, 2, 3), keepdims=True), 1e-9) / 127
+        rounded = round_keeping_sums(values / scale) * scale
         constant.CopyFrom(numpy_helper.from_array(rounded, constant.name))

@@ -14,7 +14,7 @@ import tensorflow as tf
 
 def main(precision: str) -> None:
     patches = np.load("patches.npy")
-    # onnx2tf downloads sample pictures unless it finds this file.
+    # onnx2tf downloads sample images unless it finds this file.
     samples = np.random.default_rng(0).random((20, 128, 128, 3), np.float32)
     np.save("calibration_image_sample_data_20x128x128x3_float32.npy", samples)
     # Its strict mode runs trial inferences, and the caller verifies the result anyway.

@@ -1,6 +1,8 @@
 """Write a graph as a TFLite flatbuffer, with LiteRT's own schema classes."""
 
 from collections.abc import Sequence
+from functools import cache
+from math import prod
 from typing import Any, assert_never
 
 import numpy as np
@@ -13,10 +15,12 @@ from pisr.export.writers.padding import alignment_padding, input_halos
 from pisr.networks.graph import ACTIVATION_SCALE, Add, Conv, Crop, DepthToSpace, Graph
 from pisr.networks.quantization import integers
 from pisr.runtime.arrays import Array
+from pisr.runtime.errors import PisrError
 from pisr.runtime.metadata import ModelInfo
 
 _NOMINAL_SIDE = 32  # the size that an any-size file has until it is resized
 _MAX_JOINED = 4  # XNNPACK concatenates no more tensors than this
+_MAX_ELEMENTS = 2**31 - 1
 _ROWS, _COLUMNS = 1, 2
 # The first version of each operator that has an int8 kernel.
 _INT8_VERSIONS = {
@@ -46,8 +50,15 @@ class _Builder:
         self.operators: list[Any] = []
         self.buffers = [make("Buffer")]
         self.codes: dict[str, int] = {}
+        # Padding needs the same few slice bounds many times.
+        self._indices = cache(lambda values: self.constant(np.array(values, np.int32)))
 
     def _tensor(self, dtype: str, **fields: Any) -> int:
+        if prod(fields["shape"]) > _MAX_ELEMENTS:
+            raise PisrError(
+                "at this size a layer would hold over 2^31 values, the most that LiteRT can; "
+                "give a smaller --size, which pisr runs in tiles"
+            )
         kind = getattr(schema.TensorType, dtype.upper())
         self.tensors.append(make("Tensor", name=f"t{len(self.tensors)}", type=kind, **fields))
         return len(self.tensors) - 1
@@ -107,7 +118,7 @@ class _Builder:
         begin_mask, end_mask = ((bounds == 0) @ (1, 2, 4, 8)).tolist()
         return self.operator(
             "STRIDED_SLICE",
-            [x, *map(self.constant, (*bounds, np.ones(4, np.int32)))],
+            [x, *(self._indices(tuple(each)) for each in (*bounds, [1] * 4))],
             self._like(x, shape),
             "StridedSliceOptions",
             beginMask=begin_mask,
