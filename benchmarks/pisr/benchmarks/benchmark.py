@@ -85,8 +85,8 @@ def bench(
     """Score and time models, and judge them against limits.
 
     The arguments are pisr-bench's options, and a size is (width, height). A failed gate is listed
-    in the result's `failures`, and bad input raises PisrError. `notify` is given each of the result's
-    `notes` before the scoring starts.
+    in the result's `failures`, and bad input raises PisrError. `notify` is given each of the
+    result's `notes` before the scoring starts.
     """
     roots = _listed(data, Path)
     is_video = fps is not None or (not pairs and roots and all(map(is_clip, roots)))

@@ -6,6 +6,7 @@ import math
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain, islice, tee
@@ -14,16 +15,32 @@ from statistics import fmean
 
 import av
 import numpy as np
+from av.container import InputContainer
 
 from pisr.benchmarks import metrics
 from pisr.benchmarks.candidates import Candidate
 from pisr.benchmarks.results import Score
 from pisr.benchmarks.runner import Planes
-from pisr.data import codecs, degradations
+from pisr.data import degradations
+from pisr.data.resize import crop_to_multiple
 from pisr.runtime.arrays import Array, Pixels
 from pisr.runtime.errors import PisrError
 
-_MIN_SIDE = 64  # of a frame before it is shrunk
+_MIN_SIDE = 32  # of a shrunk frame
+_ENCODERS: dict[str, tuple[str, dict[str, str]]] = {
+    "h264": ("libx264", {}),
+    "hevc": ("libx265", {"x265-params": "log-level=none:pools=none:frame-threads=1"}),
+    "vp9": ("libvpx-vp9", {"b": "0", "cpu-used": "2"}),
+}
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[InputContainer]:
+    try:
+        with av.open(path) as container:
+            yield container
+    except av.FFmpegError as error:
+        raise PisrError(f"{path} cannot be read: {error}") from error
 
 
 def _planes(frame: av.VideoFrame) -> Planes:
@@ -44,18 +61,15 @@ def _frame(planes: Planes, number: int, rate: Fraction = Fraction(30)) -> av.Vid
 def _round_trip(frames: Iterator[Planes], codec: str, crf: int, rate: Fraction) -> Iterator[Planes]:
     """Encode at a constant rate factor, on one thread so that runs repeat, and decode."""
     first = next(frames)
-    encoder = av.CodecContext.create(codecs.ENCODERS[codec], "w")
+    library, options = _ENCODERS[codec]
+    encoder = av.CodecContext.create(library, "w")
     decoder = av.CodecContext.create(codec, "r")
     assert isinstance(encoder, av.VideoCodecContext)
     assert isinstance(decoder, av.VideoCodecContext)
     encoder.height, encoder.width = first[0].shape
     encoder.pix_fmt, encoder.framerate, encoder.time_base = "yuv420p", rate, 1 / rate
     encoder.thread_count = decoder.thread_count = 1
-    encoder.options = {"crf": str(crf)} | {
-        "h264": {},
-        "hevc": {"x265-params": "log-level=none:pools=none:frame-threads=1"},
-        "vp9": {"b": "0", "cpu-used": "2"},
-    }[codec]
+    encoder.options = {"crf": str(crf)} | options
     inputs = (_frame(planes, n, rate) for n, planes in enumerate(chain([first], frames)))
     packets = (packet for frame in chain(inputs, [None]) for packet in encoder.encode(frame))
     return (_planes(frame) for packet in chain(packets, [None]) for frame in decoder.decode(packet))
@@ -83,11 +97,9 @@ class _Vmaf:
     def _push(self, frames: Iterable[av.VideoFrame | None]) -> None:
         for source, frame in zip(self._sources, frames, strict=True):
             source.push(frame)
-        try:
+        with suppress(av.BlockingIOError, av.EOFError):
             while True:
                 self._graph.pull()
-        except (av.BlockingIOError, av.EOFError):
-            pass
 
     def add(self, output: Pixels, truth: Pixels) -> None:
         self._push(_frame((y, self._chroma, self._chroma), self._count) for y in (output, truth))
@@ -154,15 +166,31 @@ class Clip:
         match = re.fullmatch(r"(h264|hevc|vp9)-?(\d*)", self.degradation)
         return match and (match[1], int(match[2] or 27))
 
+    def _sources(self, container: InputContainer, scale: int) -> Iterator[Planes]:
+        """The frames, cropped so that their shrunk copies have even sides."""
+        decoded = islice(container.decode(video=0), self.frames)
+        first = next(decoded, None)
+        if first is None or min(first.height, first.width) < _MIN_SIDE * scale:
+            raise PisrError(
+                f"{self.path} has no frames of {_MIN_SIDE * scale} pixels a side; use a larger clip"
+            )
+        for frame in chain([first], decoded):
+            y, *chroma = _planes(frame.reformat(first.width, first.height))
+            height, width = crop_to_multiple(y, 2 * scale).shape
+            yield y[:height, :width], *(plane[: height // 2, : width // 2] for plane in chroma)
+
     def pairs(self, scale: int) -> Iterator[tuple[Planes, Pixels]]:
         """Each small frame, with its chroma sited in the centre, and the luma that it came from."""
         encoding = self._encoding()
-        downscaler = "pillow-bicubic" if encoding else self.degradation
-        with opened(self.path) as (rate, decoded):
-            cropped = (self._cropped(frame, scale) for frame in islice(decoded, self.frames))
-            truths, sources = tee(cropped)
-            lows = (tuple(degradations.shrink(p, scale, downscaler) for p in s) for s in sources)
-            for low, truth in zip(
-                _round_trip(lows, *encoding, rate) if encoding else lows, truths, strict=True
-            ):
-                yield low, truth[0]
+        downscaler = "bicubic" if encoding else self.degradation
+        with _opened(self.path) as container:
+            truths, sources = tee(self._sources(container, scale))
+            lows: Iterator[Planes] = (
+                tuple(degradations.shrink(plane, scale, downscaler) for plane in planes)
+                for planes in sources
+            )
+            if encoding:
+                rate = container.streams.video[0].guessed_rate or Fraction(30)
+                lows = _round_trip(lows, *encoding, rate)
+            for low, truth in zip(lows, truths, strict=True):
+                yield low, np.ascontiguousarray(truth[0])

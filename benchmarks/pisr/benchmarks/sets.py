@@ -66,7 +66,7 @@ def _usable_pairs(
 def load_sets(
     settings: Settings, scales: Sequence[int], progress: Progress, notify: Notify
 ) -> list[TestSet]:
-    """Each source with each degradation. With several degradations, a set's name ends in its own."""
+    """Each source with each degradation. With several, a set's name ends in its own."""
     degradations = settings.degradations or ["bicubic"]
 
     def each_degradation(name: str) -> list[tuple[str, str]]:
@@ -86,9 +86,7 @@ def load_sets(
         if (halves := folders.halves(root)) is not None:
             if not settings.degradations:
                 return given(name, *halves)
-            notify(
-                f"{root}: its low-resolution images are not scored, since --degradation makes them"
-            )
+            notify(f"{root}: its own small images are not scored, since --degradation is given")
             return degraded(name, sorted({high for _, high in find_pairs(*halves).paths}))
         if len(paths) < len(folders.all_images(root)):
             notify(

@@ -123,9 +123,7 @@ def _gains_table(rows: Sequence[Row], name: str, degradations: Sequence[str]) ->
         name_cells(row) | {each: _brief(row.quality[f"{name} {each}"]) for each in degradations}
         for row in scored
     ]
-    title = (
-        f"{printable(name)}: luma dB{legend}; models' dB are gains over the better interpolation"
-    )
+    title = f"{printable(name)}: luma dB{legend}; a model's dB are gains over the better baseline"
     return f"{title}\n{_text(lines)}"
 
 
