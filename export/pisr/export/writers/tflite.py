@@ -1,7 +1,6 @@
 """Write a graph as a TFLite flatbuffer, with LiteRT's own schema classes."""
 
 from collections.abc import Sequence
-from functools import cache
 from math import prod
 from typing import Any, assert_never
 
@@ -19,7 +18,6 @@ from pisr.runtime.errors import PisrError
 from pisr.runtime.metadata import ModelInfo
 
 _NOMINAL_SIDE = 32  # the size that an any-size file has until it is resized
-_MAX_JOINED = 4  # XNNPACK concatenates no more tensors than this
 _MAX_ELEMENTS = 2**31 - 1
 _ROWS, _COLUMNS = 1, 2
 # The first version of each operator that has an int8 kernel.
@@ -50,8 +48,6 @@ class _Builder:
         self.operators: list[Any] = []
         self.buffers = [make("Buffer")]
         self.codes: dict[str, int] = {}
-        # Padding needs the same few slice bounds many times.
-        self._indices = cache(lambda values: self.constant(np.array(values, np.int32)))
 
     def _tensor(self, dtype: str, **fields: Any) -> int:
         if prod(fields["shape"]) > _MAX_ELEMENTS:
@@ -118,7 +114,7 @@ class _Builder:
         begin_mask, end_mask = ((bounds == 0) @ (1, 2, 4, 8)).tolist()
         return self.operator(
             "STRIDED_SLICE",
-            [x, *(self._indices(tuple(each)) for each in (*bounds, [1] * 4))],
+            [x, *map(self.constant, (*bounds, np.ones(4, np.int32)))],
             self._like(x, shape),
             "StridedSliceOptions",
             beginMask=begin_mask,
@@ -126,25 +122,23 @@ class _Builder:
         )
 
     def _join(self, parts: list[int], axis: int) -> int:
-        while len(parts) > 1:
-            group, shape = parts[:_MAX_JOINED], self.shape(parts[0])
-            shape[axis] = sum(self.shape(part)[axis] for part in group)
-            joined = self.activation(shape)
-            self.operator("CONCATENATION", group, joined, "ConcatenationOptions", axis=axis)
-            parts = [joined, *parts[_MAX_JOINED:]]
-        return parts[0]
+        shape = self.shape(parts[0])
+        shape[axis] = sum(self.shape(part)[axis] for part in parts)
+        joined = self.activation(shape)
+        return self.operator("CONCATENATION", parts, joined, "ConcatenationOptions", axis=axis)
 
-    def pad(self, x: int, halo: int, extra: Size) -> int:
-        """Repeat the edges. XNNPACK has no such padding, but it has slices and concatenation."""
-        for axis, more in zip((_COLUMNS, _ROWS), extra, strict=True):
-            # A slice for each copy: the GPU delegate refuses to concatenate a tensor with itself.
-            before, after = (
-                [self._join([self.slice(x, {axis: edge}) for _ in range(count)], axis)]
-                if count
-                else []
-                for edge, count in (((0, 1), halo), ((-1, 0), halo + more))
-            )
-            x = self._join([*before, x, *after], axis)
+    def pad(self, x: int, counts: Size, both_sides: bool = True, padded: int = 0) -> int:
+        """Repeat the edges of an image, to which `padded` pixels have been added already.
+
+        XNNPACK has no such padding, but it has slices and concatenation. Each round copies all that
+        equals the edge so far, since on a GPU every operator is a shader to compile and start.
+        """
+        for axis, count in zip((_COLUMNS, _ROWS), counts, strict=True):
+            added = 0
+            while step := min(count - added, padded + added + 1):
+                before = [self.slice(x, {axis: (0, step)})] if both_sides else []
+                x = self._join([*before, x, self.slice(x, {axis: (-step, 0)})], axis)
+                added += step
         return x
 
     def conv(self, x: int, op: Conv) -> int:
@@ -221,7 +215,10 @@ def write_tflite(
     if builder.int8:
         image = builder.operator("QUANTIZE", [source], builder.activation(builder.shape(source)))
 
-    values = {name: builder.pad(image, halo, extra) for name, halo in input_halos(graph).items()}
+    image, padded, values = builder.pad(image, extra, both_sides=False), 0, {}
+    for name, halo in sorted(input_halos(graph).items(), key=lambda item: item[1]):
+        image = values[name] = builder.pad(image, (halo - padded,) * 2, padded=padded)
+        padded = halo
     for name, op in graph.items():
         if name in values:
             continue
