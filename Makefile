@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/build/tools/bin:$(PATH)
 
-.PHONY: demo test test-arm test-c test-android test-onnx2tf lint models timings
+.PHONY: demo test test-arm test-c test-android test-gpu test-onnx2tf lint models timings
 
 .venv/ready: EXTRAS = dev
 .venv-onnx2tf/ready: EXTRAS = onnx2tf,export
@@ -23,7 +23,7 @@ demo: .venv/ready
 test: .venv/ready
 	$(BIN)/pytest -n auto --maxprocesses 4
 
-test-arm test-c test-android: test-%: .venv/ready
+test-arm test-c test-android test-gpu: test-%: .venv/ready
 	.ci/install $*
 	$(BIN)/pytest -m $*
 
