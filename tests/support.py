@@ -93,7 +93,7 @@ def spoilt(path, folder):
         (flipped, "damaged"),
         (content[:-100], "damaged|metadata"),
         (content.replace(b'"scale": 2', b'"scale": 9'), "damaged"),
-        (content.replace(b'"format_version": 1', b'"format_version": 2'), "newer"),
+        (content.replace(b'"format_version": 1', b'"format_version": 3'), "newer"),
     ]
     for number, (bad, word) in enumerate(cases):
         (copy := folder / f"bad{number}{path.suffix}").write_bytes(bad)
