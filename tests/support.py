@@ -98,3 +98,16 @@ def spoilt(path, folder):
     for number, (bad, word) in enumerate(cases):
         (copy := folder / f"bad{number}{path.suffix}").write_bytes(bad)
         yield copy, word
+
+
+SHORT_RECIPE = """
+validate_every = 3
+warmup_steps = 2
+precision = "float32"
+network = {channels = 8, kernels = [2, 2, 3]}
+data = {patch_size = 8, batch_size = 64, generated_share = 0.01}
+teacher.steps = 4
+student.steps = 4
+polish.steps = 3
+int8.steps = 4
+"""
