@@ -33,8 +33,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--format", choices=FORMATS, required=True)
     add("-o", "--output", type=Path, metavar="PATH", help="default: the model's name, here")
     add("--force", action="store_true", help="replace a file that is not an earlier export")
-    add("--precision", choices=get_args(Precision), help="default: int8 for TFLite, else float32")
-    add("--input", choices=get_args(catalog.InputKind), help="default: rgb")
+    add("--precision", choices=get_args(Precision), help="default: int8 for tflite and web")
+    add("--input", choices=get_args(catalog.InputKind), help="default: rgb, but luma for mpv")
     add("--size", type=frame_size, metavar="WxH", help="fix the input size, as LiteRT's GPU needs")
     add(
         "--strength",
@@ -50,6 +50,7 @@ def _parser() -> argparse.ArgumentParser:
         help="set int8 ranges from these images, in place of any int8 fine-tune",
     )
     add("--converter", choices=get_args(Converter), default="pisr", help="default: %(default)s")
+    add("--fragment", action="store_true", help="for mpv on GLES and macOS: no compute shaders")
     return parser
 
 

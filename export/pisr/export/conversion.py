@@ -13,8 +13,10 @@ from pisr.export.reference import run_in_torch
 from pisr.export.settings import Content, Converted, Settings, Source
 from pisr.export.strength import with_strength
 from pisr.export.verification import FLOAT, INT8_FROM_FLOAT, INT8_FROM_SIMULATION, verify
+from pisr.export.writers.mpv import write_mpv
 from pisr.export.writers.onnx import write_onnx
 from pisr.export.writers.tflite import write_tflite
+from pisr.export.writers.web import write_web
 from pisr.networks.channels import graph_for
 from pisr.networks.checkpoint import Checkpoint
 from pisr.networks.graph import Graph, alignment, halo, scale
@@ -43,6 +45,10 @@ def _write(graph: Graph, info: ModelInfo, settings: Settings) -> Content:
             return write_tflite(graph, info, settings.precision, settings.size)
         case "onnx":
             return write_onnx(graph, info, settings.size)
+        case "mpv":
+            return write_mpv(graph, info, settings.fragment)
+        case "web":
+            return write_web(graph, info)
         case _:
             assert_never(settings.format)
 
@@ -83,6 +89,8 @@ def convert(model: Source, path: Path, settings: Settings, progress: Progress) -
         strength=settings.strength,
     )
     content = _write(graph, info, settings)
+    if settings.format == "web":  # the same int8 graph, which must be close to the float one
+        _verify(graph, unrounded, info, path, replace(settings, format="tflite"))
     runs_here = settings.format in ("tflite", "onnx")
     difference = _verify(graph, unrounded, info, path, settings) if runs_here else None
     return Converted(content, info, difference)

@@ -42,6 +42,7 @@ def export(
     calibrate: catalog.Model | None = None,
     strength: float = 1.0,
     converter: Converter = "pisr",
+    fragment: bool = False,
     force: bool = False,
     progress: Progress = no_progress,
 ) -> ExportResult:
@@ -59,8 +60,9 @@ def export(
         calibrate=None if calibrate is None else Path(calibrate),
         strength=float(strength),
         converter=converter,
+        fragment=fragment,
     )
-    path = output_path(model, output, settings)
+    path = output_path(model, output, settings, name_precision=precision is not None)
     with claim(path):
         if not force:
             check_replaceable(path)

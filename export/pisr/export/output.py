@@ -9,24 +9,27 @@ from pisr.runtime.atomic import write_atomically
 from pisr.runtime.errors import PisrError
 
 
-def default_name(model: Path, settings: Settings) -> str:
-    """It shows each setting that is not a default, so that no variant replaces another."""
+def _default_name(model: Path, settings: Settings, name_precision: bool) -> str:
+    """It shows the settings, so that no variant replaces another."""
     spec = FORMATS[settings.format]
     parts = [
         model.parent.name if model.name == "model.safetensors" else model.stem,
-        settings.precision != spec.precisions[0] and settings.precision,
+        name_precision and settings.precision,
         settings.input != spec.inputs[0] and settings.input,
         settings.size and "{}x{}".format(*settings.size),
         settings.strength != 1 and f"strength{settings.strength:g}",
         settings.converter != "pisr" and settings.converter,
+        settings.fragment and "fragment",
     ]
     return "-".join(filter(None, parts)) + (spec.suffix or f"-{settings.format}")
 
 
-def output_path(model: Source, output: catalog.Model | None, settings: Settings) -> Path:
+def output_path(
+    model: Source, output: catalog.Model | None, settings: Settings, name_precision: bool
+) -> Path:
     source = Path(model if isinstance(model, str | PathLike) else "model").resolve()
     suffix = FORMATS[settings.format].suffix
-    name = default_name(source, settings)
+    name = _default_name(source, settings, name_precision)
     path = Path(output or name)
     if suffix and path.is_dir():
         path /= name

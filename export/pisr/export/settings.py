@@ -13,7 +13,7 @@ from pisr.runtime.metadata import ModelInfo
 if TYPE_CHECKING:
     from pisr.networks.checkpoint import Checkpoint
 
-Format = Literal["tflite", "onnx"]
+Format = Literal["tflite", "onnx", "mpv", "web"]
 Precision = Literal["int8", "float16", "float32"]
 Converter = Literal["pisr", "onnx2tf"]
 Size = tuple[int, int]  # (width, height)
@@ -42,6 +42,8 @@ class FormatSpec(NamedTuple):
 FORMATS: dict[Format, FormatSpec] = {
     "tflite": FormatSpec(".tflite", ("int8", "float16", "float32")),
     "onnx": FormatSpec(".onnx", ("float32", "int8")),
+    "mpv": FormatSpec(".glsl", ("float32",), ("luma",), takes_size=False),
+    "web": FormatSpec("", ("int8",), ("rgb",), takes_size=False),
 }
 
 
@@ -62,6 +64,7 @@ class Settings:
     calibrate: Path | None = None
     strength: float = 1.0
     converter: Converter = "pisr"
+    fragment: bool = False
 
     def __post_init__(self) -> None:
         spec = format_spec(self.format)
@@ -77,6 +80,8 @@ class Settings:
                     + ", or use --format tflite"
                     * (self.format != "tflite")
                 )
+        if self.fragment and self.format != "mpv":
+            raise PisrError(f"--format {self.format} has no --fragment; it is for --format mpv")
         if self.size and not spec.takes_size:
             raise PisrError(f"--format {self.format} takes images of any size; leave out --size")
         if self.size and max(self.size) > MAX_SIDE:
