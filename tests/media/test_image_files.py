@@ -1,48 +1,37 @@
+import io
+import struct
+
 import numpy as np
 import pytest
 import pyvips
-from PIL import ExifTags, Image, ImageCms, ImageOps, ImageSequence, PngImagePlugin
+from media.image_support import MODEL, needs_decoder, samples, saved, timeline
+from PIL import ExifTags, Image, ImageOps
 from support import gap, noise, photo, psnr, shared
 
+from pisr.media import upscale_file
 from pisr.media.cli import main
-from pisr.runtime import Upscaler
-
-pillow_heif = pytest.importorskip("pillow_heif")
-pillow_heif.register_heif_opener()
-SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-
-
-@pytest.fixture
-def upscaled(tmp_path):
-    def run(source, ending=None, *options):
-        target = tmp_path / f"out{ending or source.suffix}"
-        assert main([str(source), "-o", str(target), "--force", *options]) == 0
-        return target
-
-    return run
-
-
-def saved(path, pixels, **options):
-    Image.fromarray(pixels).save(path, **options)
-    return path
-
-
-def samples(path):
-    return pyvips.Image.new_from_buffer(path.read_bytes(), "").numpy()
+from pisr.runtime import PisrError, Upscaler
 
 
 @pytest.mark.parametrize("ending", [".png", ".webp", ".tif", ".bmp"])
 def test_lossless_formats_hold_exactly_the_librarys_result(tmp_path, upscaled, ending):
     source = saved(tmp_path / f"in{ending}", photo(), lossless=True)
-    assert gap(Image.open(upscaled(source)), Upscaler()(photo())) == 0
+    assert gap(Image.open(upscaled(source)), Upscaler(MODEL)(photo())) == 0
 
 
-@pytest.mark.parametrize("ending", [".jpg", ".avif", ".gif"])
-def test_lossy_formats_are_close_and_say_so(tmp_path, upscaled, capsys, ending):
+@pytest.mark.parametrize(
+    ("ending", "note"),
+    [
+        (".jpg", "lossy JPEG at quality 95"),
+        (".avif", "lossy AVIF at quality 95"),
+        (".gif", "GIF holds 256 colours"),
+    ],
+)
+def test_lossy_formats_are_close_and_say_so(tmp_path, upscaled, capsys, ending, note):
     result = Image.open(upscaled(saved(tmp_path / "in.png", photo()), ending))
     assert Image.registered_extensions()[ending] == result.format
-    assert psnr(result.convert("RGB"), Upscaler()(photo())) > 34
-    assert "(" in capsys.readouterr().out
+    assert psnr(result.convert("RGB"), Upscaler(MODEL)(photo())) > 34
+    assert capsys.readouterr().out.endswith(f"out{ending} ({MODEL}; {note})\n")
 
 
 @pytest.mark.parametrize("mode", ["L", "LA", "RGBA"])
@@ -61,43 +50,7 @@ def test_orientation_is_applied_once(tmp_path, upscaled, orientation, ending):
     )
     source = saved(tmp_path / f"in{ending}", photo(20, 30), exif=exif, lossless=True)
     result = ImageOps.exif_transpose(Image.open(upscaled(source)))
-    assert gap(result, Upscaler()(np.asarray(upright))) == 0
-
-
-@pytest.mark.parametrize("ending", [".jpg", ".png", ".webp", ".avif"])
-def test_metadata_is_kept_unless_stripped(tmp_path, upscaled, ending):
-    exif = Image.Exif()
-    exif[ExifTags.Base.Artist], exif[ExifTags.Base.Orientation] = "someone", 6
-    xmp = b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><a tiff:Orientation="6"/></x:xmpmeta>'
-    source = saved(tmp_path / "in.jpg", photo(), exif=exif, icc_profile=SRGB, xmp=xmp)
-    kept = Image.open(upscaled(source, ending))
-    kept.load()
-    assert ImageOps.exif_transpose(kept).size == (192, 256)
-    assert (kept.getexif()[ExifTags.Base.Artist], kept.info["icc_profile"]) == ("someone", SRGB)
-    assert b'Orientation="1"' in kept.info["xmp"]
-    stripped = upscaled(source, ending, "--strip")
-    assert not any(word in stripped.read_bytes() for word in (b"someone", b"xmpmeta"))
-    assert not Image.open(stripped).info.get("icc_profile")
-
-
-def test_png_text_gamma_and_resolution_are_kept(tmp_path, upscaled):
-    chunks = PngImagePlugin.PngInfo()
-    chunks.add_text("Title", "a face")
-    chunks.add(b"gAMA", (35000).to_bytes(4))
-    result = Image.open(
-        upscaled(saved(tmp_path / "in.png", photo(), pnginfo=chunks, dpi=(300, 300)))
-    )
-    result.load()
-    assert (result.info["Title"], result.info["gamma"], round(result.info["dpi"][0])) == (
-        "a face",
-        0.35,
-        300,
-    )
-
-
-def test_a_jpeg_comment_is_kept(tmp_path, upscaled):
-    source = saved(tmp_path / "in.jpg", photo(), comment="a face")
-    assert Image.open(upscaled(source)).info["comment"] == b"a face"
+    assert gap(result, Upscaler(MODEL)(np.asarray(upright))) == 0
 
 
 @pytest.mark.parametrize("channels", [(), (3,), (4,)])
@@ -105,7 +58,7 @@ def test_a_jpeg_comment_is_kept(tmp_path, upscaled):
 def test_16_bits_stay_16_bits(tmp_path, upscaled, ending, channels):
     pixels, source = noise(12, 9, *channels, dtype=np.uint16), tmp_path / f"in{ending}"
     pyvips.Image.new_from_array(pixels, interpretation="auto").write_to_file(source)
-    assert gap(samples(upscaled(source)), Upscaler()(pixels)) == 0
+    assert gap(samples(upscaled(source)), Upscaler(MODEL)(pixels)) == 0
 
 
 def test_what_jpeg_cannot_hold_is_flattened_and_reported(tmp_path, upscaled, capsys):
@@ -116,39 +69,11 @@ def test_what_jpeg_cannot_hold_is_flattened_and_reported(tmp_path, upscaled, cap
     assert "white" in said and "8 bits" in said
 
 
-def timeline(path):
-    frames = ImageSequence.Iterator(image := Image.open(path))
-    found = [(np.asarray(f.convert("RGBA")), f.info.get("duration")) for f in frames]
-    return found[int(image.info.get("default_image", 0)) :]
-
-
-@pytest.mark.parametrize("target", [".gif", ".webp", ".png", ".avif"])
-@pytest.mark.parametrize("ending", [".gif", ".webp", ".png", ".avif"])
-def test_animations_keep_every_frame_and_duration(tmp_path, upscaled, ending, target):
-    first, *rest = (Image.new("RGB", (16, 12), colour) for colour in ("red", "lime", "blue"))
-    source = tmp_path / f"in{ending}"
-    first.save(
-        source, save_all=True, append_images=rest, duration=[30, 500, 70], loop=0, lossless=True
-    )
-    frames = timeline(upscaled(source, target))
-    assert [duration for _, duration in frames] == [30, 500, 70]
-    assert [(f.shape, f[9, 9, :3].argmax()) for f, _ in frames] == [
-        ((24, 32, 4), i) for i in range(3)
-    ]
-
-
-def test_an_animation_that_plays_once_still_does(tmp_path, upscaled):
-    first, second = (Image.new("RGB", (8, 8), colour) for colour in ("red", "blue"))
-    first.save(tmp_path / "in.gif", save_all=True, append_images=[second], duration=50)
-    assert "loop" not in Image.open(upscaled(tmp_path / "in.gif")).info
-    assert Image.open(upscaled(tmp_path / "in.gif", ".png")).info["loop"] == 1
-
-
 def test_compare_puts_bicubic_beside_the_result(tmp_path, upscaled):
     left, right = np.hsplit(
         samples(upscaled(saved(tmp_path / "in.png", photo()), None, "--compare")), 2
     )
-    assert gap(right, Upscaler()(photo())) == 0
+    assert gap(right, Upscaler(MODEL)(photo())) == 0
     assert psnr(left, Image.fromarray(photo()).resize((256, 192), Image.Resampling.BICUBIC)) > 42
 
 
@@ -156,9 +81,10 @@ def test_compare_puts_bicubic_beside_the_result(tmp_path, upscaled):
     "ending", [".png", ".jpg", ".webp", ".tif", ".bmp", ".gif", ".avif", ".heic"]
 )
 def test_a_truncated_file_is_refused(tmp_path, fails, ending):
+    needs_decoder(ending)
     source = saved(tmp_path / f"in{ending}", photo())
     source.write_bytes(source.read_bytes()[: source.stat().st_size * 3 // 4])
-    assert f"{source} is truncated" in fails(main, source)
+    assert f"{source} is truncated" in fails(main, source, "--model", MODEL)
     assert list(tmp_path.iterdir()) == [source]
 
 
@@ -179,6 +105,7 @@ def as_displayed(path):
 )
 def test_real_files_come_out_the_same_only_larger(tmp_path, group):
     sources = sorted(shared(f"formats/{group}").iterdir())
+    needs_decoder(f".{group}")
     assert main([str(sources[0].parent), "-o", str(tmp_path / group)]) == 0
     for source in sources:
         (target,) = (tmp_path / group).glob(
@@ -187,10 +114,8 @@ def test_real_files_come_out_the_same_only_larger(tmp_path, group):
         before, after = as_displayed(source), as_displayed(target)
         count, height, width, _ = before.shape
         shrunk = after.reshape(count, height, 2, width, 2, 4).mean((2, 4))
-        # The small files are patterns of saturated colours, a pixel or a few wide.
-        assert np.abs(shrunk - before).mean() < (6 if height > 33 else 12 if height > 9 else 40), (
-            source
-        )
+        # The smallest files are patterns of saturated colours, a pixel or a few wide.
+        assert np.abs(shrunk - before).mean() < (6 if height > 9 else 40), source
         old, new = Image.open(source), Image.open(target)
         assert old.mode == "CMYK" or new.info.get("icc_profile") == old.info.get("icc_profile"), (
             source
@@ -205,7 +130,109 @@ def test_stripping_a_wide_gamut_profile_keeps_the_look(upscaled):
     assert np.abs(first.astype(int) - second).mean() < 3
 
 
-def test_hdr_tags_and_depth_survive_in_png(upscaled):
-    result = upscaled(shared("formats/avif/colors_hdr_p3.avif"), ".png")
+def test_hdr_goes_to_a_format_that_holds_its_tags_or_their_loss_is_stated(tmp_path):
+    source = shared("formats/avif/colors_hdr_p3.avif")
+    result = upscale_file(source, tmp_path, model=MODEL, strip=True).path
     assert b"cICP\x0c\x10\x00\x01" in result.read_bytes()
     assert samples(result).dtype == np.uint16
+    named = upscale_file(source, tmp_path / "a.avif", model=MODEL)
+    assert "HDR or colour tag is left out" in named.notes
+
+
+def test_12_bits_in_a_16_bit_file_gain_as_8_bits_do(tmp_path, upscaled):
+    truth = Image.fromarray(photo(192, 256)).convert("L")
+    small = truth.resize((128, 96), Image.Resampling.BICUBIC)
+    cubic_db = psnr(small.resize(truth.size, Image.Resampling.BICUBIC), truth)
+    gain_db = (
+        psnr(samples(upscaled(saved(tmp_path / "8.png", np.asarray(small)))), truth) - cubic_db
+    )
+    deep = np.rint(np.asarray(small) * (4095 / 255)).astype(np.uint16)
+    result = samples(upscaled(saved(tmp_path / "12.png", deep)))
+    assert psnr(result * (255 / 4095), truth) - cubic_db > 0.7 * gain_db > 0.3
+
+
+def test_tiff_pages_keep_their_own_size_kind_and_resolution(tmp_path, upscaled):
+    pages = [Image.fromarray(a) for a in (photo(20, 30), photo(33, 12)[..., 0], noise(5, 7, 4))]
+    pages[1].encoderinfo = {"dpi": (600, 600), "description": "the back"}
+    pages[0].save(tmp_path / "in.tif", save_all=True, append_images=pages[1:], dpi=(200, 200))
+    result = Image.open(upscaled(tmp_path / "in.tif"))
+    assert result.n_frames == 3
+    for number, page in enumerate(pages):
+        result.seek(number)
+        assert gap(result, Upscaler(MODEL)(np.asarray(page))) == 0
+        assert round(result.info["dpi"][0]) == (600 if number == 1 else 200)
+        assert result.tag_v2.get(270) == ("the back" if number == 1 else None)
+    first = upscale_file(tmp_path / "in.tif", tmp_path / "a.png", model=MODEL)
+    assert first.notes == ("PNG holds one page, so all but the first are left out",)
+
+
+def test_a_tiff_whose_pages_form_a_loop_is_refused(tmp_path):
+    data = bytearray(saved(tmp_path / "in.tif", photo(4, 4)).read_bytes())
+    (first,) = struct.unpack_from("<I", data, 4)
+    struct.pack_into("<I", data, first + 2 + 12 * data[first], first)
+    (tmp_path / "in.tif").write_bytes(data)
+    with pytest.raises(PisrError, match="damaged"):
+        upscale_file(tmp_path / "in.tif", model=MODEL)
+
+
+def test_both_views_of_a_stereo_pair_are_enlarged(tmp_path):
+    left, right = Image.fromarray(photo()), Image.fromarray(photo()[:, ::-1])
+    left.save(tmp_path / "in.mpo", save_all=True, append_images=[right], quality=95)
+    for strip in (False, True):
+        result = upscale_file(tmp_path / "in.mpo", model=MODEL, strip=strip, force=True)
+        pair = Image.open(result.path)
+        assert (pair.format, pair.n_frames) == ("MPO", 2)
+        for number, view in enumerate((left, right)):
+            pair.seek(number)
+            assert psnr(pair.reduce(2), view) > 30
+    for ending in ("png", "jpg"):
+        result = upscale_file(tmp_path / "in.mpo", model=MODEL, format=ending)
+        assert getattr(Image.open(result.path), "n_frames", 1) == result.frames == 1
+        assert "all but the first are left out" in result.notes[0]
+
+
+@pytest.mark.parametrize("quality", [10, 50, 75, 90])
+@pytest.mark.parametrize("ending", [".webp", ".avif"])
+def test_a_lossy_file_stays_lossy_and_in_proportion(tmp_path, upscaled, ending, quality):
+    source = saved(tmp_path / f"in{ending}", photo(240, 320), quality=max(quality, 30), speed=9)
+    result = upscaled(source).read_bytes()
+    assert b"VP8L" not in result[:40]
+    assert len(result) <= 8 * source.stat().st_size
+
+
+def test_the_default_format_is_one_that_holds_everything(tmp_path):
+    saved(tmp_path / "clear.jpg", noise(6, 6, 4), format="PNG")
+    saved(tmp_path / "wide.webp", noise(1, 9000, 3), lossless=True)
+    saved(tmp_path / "no ending", photo(), format="JPEG")
+    names = [upscale_file(path, model=MODEL).path.name for path in sorted(tmp_path.iterdir())]
+    assert names == ["clear_x2.png", "no ending_x2.jpg", "wide_x2.png"]
+
+
+@pytest.mark.parametrize("ending", [".png", ".tif", ".jpg", ".webp"])
+def test_a_slower_preset_makes_a_smaller_file_of_the_same_pixels(tmp_path, upscaled, ending):
+    source = saved(tmp_path / "in.png", photo())
+    fast, slow = (upscaled(source, ending, "--preset", p).read_bytes() for p in ("fast", "slow"))
+    assert len(slow) < len(fast)
+    assert gap(Image.open(io.BytesIO(slow)), Image.open(io.BytesIO(fast))) == 0
+
+
+@pytest.mark.parametrize("ending", [".png", ".jpg", ".webp", ".tif", ".bmp", ".gif", ".avif"])
+def test_a_damaged_header_gives_an_image_or_a_plain_error(tmp_path, ending):
+    exif, random = Image.Exif(), np.random.default_rng(0)
+    exif[ExifTags.Base.Artist], exif[ExifTags.Base.Orientation] = "someone", 6
+    more = [Image.fromarray(noise(8, 8, 3))] * (ending != ".bmp")
+    source = tmp_path / f"in{ending}"
+    kind = {"format": "MPO"} if ending == ".jpg" else {}
+    whole = saved(source, photo(8, 8), exif=exif, append_images=more, **kind).read_bytes()
+    refusals = []
+    for _ in range(60):
+        data = bytearray(whole)
+        data[random.integers(min(len(data), 400))] = random.integers(256)
+        source.write_bytes(data)
+        try:
+            result = upscale_file(source, model="tiny-x2", force=True, max_megapixels=1)
+        except PisrError as error:
+            refusals.append(str(error))
+        else:
+            assert Image.open(result.path).size == result.size
+    assert all("in." in refusal or "in_x2." in refusal for refusal in refusals)

@@ -12,7 +12,7 @@ from pisr.media.image.pixels import to_8_bits, to_colour, to_vips
 _STANDARD_STEPS = (16, 11, 12, 14, 12, 10, 16, 14, 13, 14, 18, 17, 16, 19, 24)
 # Measured on photos and screenshots: a WebP, AVIF or HEIC file whose size is this share of a
 # WebP of its own pixels at quality 75 has the luma PSNR of a JPEG of this quality.
-_SIZE_SHARES, _QUALITIES = (0.25, 0.45, 0.6, 0.8, 1.0, 1.4, 2.2), (10, 35, 60, 76, 85, 91, 96)
+_SIZE_SHARES, _QUALITIES = (0.25, 0.45, 0.6, 0.85, 1.0, 1.4, 2.2), (10, 35, 60, 76, 85, 91, 96)
 _SAMPLE_PIXELS, _BAND_ROWS = 200_000, 32
 
 

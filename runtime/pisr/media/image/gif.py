@@ -29,6 +29,30 @@ _SAMPLE_PIXELS = 20_000
 _XMP, _XMP_END = b"!\xff\x0bXMP DataXMP", b"\1" + bytes(range(255, -1, -1)) + b"\0"
 
 
+def _comments(data: bytes) -> list[bytes]:
+    """Walking the blocks also finds a file that is cut short, which libvips takes for whole."""
+
+    def palette_bytes(flags: int) -> int:
+        return 3 << (flags & 7) + 1 if flags & 0x80 else 0
+
+    comments, at = [], 13 + palette_bytes(data[10])
+    try:
+        while (kind := data[at : at + 1]) in (b"!", b","):  # an extension or a frame
+            is_comment, parts = data[at : at + 2] == b"!\xfe", []
+            at += 2 if kind == b"!" else 11 + palette_bytes(data[at + 9])
+            while size := data[at]:
+                if is_comment:
+                    parts.append(data[at + 1 : at + 1 + size])
+                at += 1 + size
+            at += 1
+            comments += [b"".join(parts)] * bool(parts)
+    except IndexError:
+        raise ValueError("it ends within a frame") from None
+    if kind not in (b";", b"") and b"\0!\xf9\4" in data[at:]:
+        raise ValueError("frames follow a damaged one")
+    return comments
+
+
 def read(data: bytes) -> list[Page]:
     image = vips_load("gif", data, n=-1)
     count = image.get("n-pages")
@@ -41,7 +65,6 @@ def read(data: bytes) -> list[Page]:
             return rgb.reshape(*frames.shape[:3], 3)
         return frames
 
-    comment = GifImagePlugin.GifImageFile(io.BytesIO(data)).info.get("comment")
     xmp = re.search(re.escape(_XMP) + rb"([^\1]*)", data)
     page = Page(
         pixels=pixels,
@@ -50,7 +73,7 @@ def read(data: bytes) -> list[Page]:
         durations_ms=image.get("delay") if count > 1 else (),
         plays=vips_field(image, "loop", 0),
         metadata=Metadata(
-            comments=(comment.decode(errors="surrogateescape"),) if comment else (),
+            comments=tuple(text.decode(errors="surrogateescape") for text in _comments(data)),
             xmp=xmp[1] if xmp else b"",
         ),
     )

@@ -23,7 +23,7 @@ class Page:
     plays: int = 0  # 0 is for ever
     metadata: Metadata = field(default_factory=Metadata)
     jpeg_quality: int | None = None
-    lossy_bytes: int = 0  # the size of the first frame's data, in other lossy formats
+    lossy_bytes: int = 0  # the size of a whole frame's data, in other lossy formats
     notes: tuple[str, ...] = ()  # what decoding changes
 
     @property

@@ -1,6 +1,7 @@
 """PNG. libvips knows only stills, so each frame of an animation goes through it as one."""
 
 import io
+import re
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
@@ -36,13 +37,16 @@ def _joined(chunks: Sequence[Chunk]) -> bytes:
 
 
 def _chunks(file: BinaryIO) -> Iterator[Chunk]:
-    reader, name = png.Reader(file=file), b""
-    try:
-        while name != b"IEND":
-            name, body = reader.chunk(lenient=True)  # libvips refuses damaged pixels
+    size, reader, name = file.seek(0, io.SEEK_END), png.Reader(file=file), b""
+    file.seek(0)
+    while name != b"IEND" and file.tell() < size:
+        try:
+            name, body = reader.chunk()
+        except png.Error as error:
+            if not re.match(r"Checksum error in (?!acTL|fcTL|fdAT|tRNS)[a-z]", error.args[0]):
+                raise ValueError(error.args[0]) from error
+        else:  # damaged metadata is passed over, as viewers do
             yield name, body
-    except png.Error as error:
-        raise ValueError(error.args[0]) from error
 
 
 def _inflated(data: bytes) -> bytes:

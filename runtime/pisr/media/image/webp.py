@@ -59,7 +59,7 @@ def read(data: bytes) -> list[Page]:
         durations_ms=durations_ms if len(frames) > 1 else (),
         plays=int.from_bytes(named.get(b"ANIM", b"")[4:6], "little"),
         metadata=metadata,
-        lossy_bytes=next((len(still[b"VP8 "]) for still in stills if b"VP8 " in still), 0),
+        lossy_bytes=max(len(still.get(b"VP8 ", b"")) for still in stills),
     )
     return [page]
 
