@@ -69,10 +69,6 @@ class Backend(ABC):
     def result(self) -> Pixels:
         """The output. It may be the session's own memory: let go of it before the next call."""
 
-    @abstractmethod
-    def describe(self) -> str:
-        """The backend that really runs the model."""
-
     def bytes_per_pixel(self, info: ModelInfo) -> int:
         """Roughly how much working memory each pixel of a tile takes."""
         return 1000
@@ -131,17 +127,6 @@ class LiteRtBackend(Backend):
     def result(self) -> Pixels:
         return self._as_pixels(self._interpreter.tensor(self._output["index"])())
 
-    def describe(self) -> str:
-        nodes = self._interpreter._get_ops_details()
-        parts = [node for node in nodes if node["op_name"] == "DELEGATE"]
-        # XNNPACK leaves the casts between uint8 and int8, at either end, to LiteRT.
-        casts = {(n["inputs"][0], n["outputs"][0]) for n in nodes if n["op_name"] == "QUANTIZE"}
-        starts = {self._input["index"]} | {b for a, b in casts if a == self._input["index"]}
-        ends = {self._output["index"]} | {a for a, b in casts if b == self._output["index"]}
-        if len(parts) == 1 and starts & set(parts[0]["inputs"]) and ends & set(parts[0]["outputs"]):
-            return "LiteRT XNNPACK"
-        return "LiteRT partly XNNPACK" if parts else "LiteRT built-in"
-
 
 class OnnxBackend(Backend):
     def __init__(self, content: bytes, threads: int) -> None:
@@ -173,11 +158,6 @@ class OnnxBackend(Backend):
 
     def result(self) -> Pixels:
         return self._as_pixels(self.outputs[0])
-
-    def describe(self) -> str:
-        return "ONNX Runtime " + str(self._session.get_providers()[0]).removesuffix(
-            "ExecutionProvider"
-        )
 
 
 def is_tflite(content: bytes) -> bool:

@@ -1,23 +1,29 @@
 """The resampler of docs/pixels.md, for any part of the output.
 
 OpenCV's resize cannot start at a fraction of a pixel, and rounds differently on each processor. So
-each pass here is a product with a banded matrix, in floats wide enough to be exact.
+each pass here is a weighted sum of rows, in floats that are wide enough to be exact.
 """
 
 from functools import lru_cache
-from math import ceil
-from typing import NamedTuple
+from math import ceil, gcd
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import DTypeLike
 
 from pisr.runtime.arrays import Array, Scratch, cv_output
-from pisr.runtime.tiling import Area
+from pisr.runtime.tiling import Area, parts
 
 _ONE = 4096  # the sum of an output sample's weights
-_BLOCK = 8  # output samples that share one small matrix
+_HALF_UP = 0.5 / _ONE  # OpenCV rounds ties to even; adding this makes them round up
+_FLOAT32_PEAK = 1023  # a sum needs the sample's bits, one for overshoot, and 13 after the point
+_MAX_PERIOD = 9
+_BLOCK = 4  # output samples that share one small matrix
 _MAX_PRODUCT = 1 << 18  # multiply-adds in one product; OpenBLAS starts threads above this
-_BATCH_SAMPLES = 40_000  # at a time, so that their floats stay in the cache
+_BATCH_SAMPLES = 110_000  # at a time, so that their floats stay in the cache
+_PHASE_SAMPLES = 400_000  # more, since here OpenCV's calls cost more than the cache saves
+_DEPTHS = {1: cv2.CV_8U, 2: cv2.CV_16U}
 
 
 class Axis(NamedTuple):
@@ -39,6 +45,15 @@ class Axis(NamedTuple):
         """How far the kernel reaches from its centre, in input samples."""
         return ceil(self.unit / (256 if self.linear else 128))
 
+    def first_tap(self, index: Any) -> Any:
+        """The first of the `2 * radius` input samples that make an output one, or each of many."""
+        return self.centre(index) // 256 - self.radius + 1
+
+    def centre(self, index: Any) -> Any:
+        """Where an output sample lies, in 256ths of an input sample."""
+        phase = 64 if self.cosited else 128
+        return (2 * (256 * index + phase) * self.before + self.after) // (2 * self.after) - phase
+
     def output_span(self, span: slice) -> slice:
         """The output samples whose centres lie in a span of the input."""
         start, stop = (
@@ -59,67 +74,112 @@ def _kernel(t: Array, linear: bool) -> Array:
     return np.where(t < 256, inner, outer * (t < 512))
 
 
-@lru_cache(12)
-def _matrices(axis: Axis) -> tuple[Array, Array]:
-    """For each block of output samples, its first input sample and its (block, taps) weights."""
-    block, phase = min(_BLOCK, axis.after), 64 if axis.cosited else 128
-    index = np.arange(axis.after + -axis.after % block, dtype=np.int64).reshape(-1, block, 1)
-    centre = (2 * (256 * index + phase) * axis.before + axis.after) // (2 * axis.after) - phase
-    first = centre // 256 - axis.radius + 1
-    taps = first + np.arange(2 * axis.radius)
-    sums = _kernel(256 * np.abs(256 * taps - centre) // axis.unit, axis.linear).cumsum(2)
-    total = sums[..., -1:]
-    weights = np.diff((2 * _ONE * sums + total) // (2 * total), prepend=0) / _ONE
-    taps -= first[:, :1]
-    matrices = np.zeros((len(index), block, taps.max() + 1), np.float32)
-    np.put_along_axis(matrices, taps, weights, 2)
-    return first[:, 0], matrices
+def _weights(axis: Axis, count: int) -> tuple[Array, Array]:
+    """The taps and weights of the first `count` output samples, a row for each."""
+    index = np.arange(count, dtype=np.int64)[:, None]
+    taps = axis.first_tap(index) + np.arange(2 * axis.radius)
+    sums = _kernel(256 * np.abs(256 * taps - axis.centre(index)) // axis.unit, axis.linear).cumsum(
+        1
+    )
+    total = sums[:, -1:]
+    return taps, np.diff((2 * _ONE * sums + total) // (2 * total), prepend=0) / _ONE
 
 
-def _plan(axis: Axis, wanted: slice, origin: int, count: int) -> tuple[slice, Array, Array, slice]:
-    """The blocks that hold `wanted`, of a source of `count` samples that starts at `origin`.
-
-    Returns the span of the source that they read, their taps in that span, their weights, and where
-    `wanted` lies in their output. The rest of that output may be wrong.
-    """
-    firsts, matrices = _matrices(axis)
-    _, block, width = matrices.shape
-    blocks = slice(wanted.start // block, ceil(wanted.stop / block))
-    taps = firsts[blocks] + np.arange(-origin, width - origin)
-    start, last = (min(max(int(tap), 0), count - 1) for tap in (taps[0, 0], taps[-1, -1]))
-    skipped = wanted.start % block
-    kept = slice(skipped, skipped + wanted.stop - wanted.start)
-    return slice(start, last + 1), taps - start, matrices[blocks], kept
+@lru_cache(16)
+def _repeating_weights(axis: Axis, period: int) -> list[list[float]]:
+    return list(_weights(axis, period)[1].tolist())
 
 
-def _filter_down(source: Array, taps: Array, matrices: Array, peak: int, scratch: Scratch) -> Array:
-    count, block, width = matrices.shape
-    result = scratch("filtered", (count * block, *source.shape[1:]), source.dtype)
-    lines, out = source.reshape(len(source), -1), result.reshape(len(result), -1)
-    # A sum needs the sample's bits, one for overshoot, and 13 after the point.
-    real = np.float32 if peak < 1024 else np.float64
-    depth = cv2.CV_8U if source.dtype == np.uint8 else cv2.CV_16U
-    step = ceil(lines.shape[1] / ceil(lines.shape[1] * block * width / _MAX_PRODUCT))
-    for left in range(0, lines.shape[1], step):
-        strip = lines[:, left : left + step]
-        if not strip.flags.c_contiguous:
-            strip = scratch.copy("strip", strip, strip.dtype)
-        batch = min(count, max(1, _BATCH_SAMPLES // (max(block, width) * step)))
-        gathered = scratch("gathered", (batch, width, strip.shape[1]), source.dtype)
-        floats = scratch("floats", gathered.shape, real)
-        sums = scratch("products", (batch, block, strip.shape[1]), real)
-        flat = sums.reshape(batch * block, -1)
-        for first in range(0, count, batch):
-            first = min(first, count - batch)  # the last batch overlaps, to be of the same size
-            strip.take(taps[first : first + batch], 0, gathered, "clip")
-            floats[...] = gathered
-            np.matmul(matrices[first : first + batch], floats, out=sums)
-            # OpenCV rounds ties to even; half of the smallest step makes them round up.
-            rows = out[first * block : (first + batch) * block, left : left + step]
-            cv2.addWeighted(flat, 1, flat, 0, 0.5 / _ONE, rows, depth)
-    if peak < np.iinfo(source.dtype).max:
-        np.minimum(result, peak, out=result)
+@lru_cache(16)
+def _block_matrices(axis: Axis) -> tuple[Array, Array]:
+    """For each block of output samples, all its taps and its (block, taps) weights."""
+    block = min(_BLOCK, axis.after)
+    taps, weights = (
+        table.reshape(-1, block, 2 * axis.radius)
+        for table in _weights(axis, axis.after + -axis.after % block)
+    )
+    places = taps - taps[:, :1, :1]
+    matrices = np.zeros((len(taps), block, places.max() + 1), np.float32)
+    np.put_along_axis(matrices, places, weights, 2)
+    return taps[:, 0, :1] + np.arange(matrices.shape[2]), matrices
+
+
+def _tap_rows(rows: Array, first: int, step: int, count: int, scratch: Scratch) -> Array:
+    """`count` rows, `step` apart. Those beyond an edge are the edge's."""
+    above = min(count, max(0, -(first // step)))
+    inside = rows[max(first + above * step, 0) :: step][: count - above]
+    if len(inside) == count:
+        return inside
+    padded = scratch(f"tap {first % 4}", (count, rows.shape[1]), rows.dtype)
+    below = above + len(inside)
+    padded[:above], padded[above:below], padded[below:] = rows[0], inside, rows[-1]
+    return padded
+
+
+def _sum_by_phase(rows: Array, origin: int, axis: Axis, wanted: slice, scratch: Scratch) -> Array:
+    """The faster way, for a simple ratio: its two or four weights repeat every few rows."""
+    common = gcd(axis.before, axis.after)
+    period, step = axis.after // common, axis.before // common
+    weights, depth = _repeating_weights(axis, period), _DEPTHS[rows.itemsize]
+    result = scratch("filtered", (wanted.stop - wanted.start, rows.shape[1]), rows.dtype)
+    batch = max(1, _PHASE_SAMPLES // rows.shape[1])
+    halves = scratch("sums", (2, batch, rows.shape[1]), np.float32)
+    for top in range(0, len(result), batch * period):
+        for row in range(top, min(top + period, len(result))):
+            out, index = result[row : top + batch * period : period], wanted.start + row
+            first, w = axis.first_tap(index) - origin, weights[index % period]
+            a, b, *more = (
+                _tap_rows(rows, first + t, step, len(out), scratch) for t in range(len(w))
+            )
+            if more:
+                a = cv2.addWeighted(a, w[0], b, w[1], 0, halves[0, : len(out)], cv2.CV_32F)
+                b = cv2.addWeighted(
+                    more[0], w[2], more[1], w[3], 0, halves[1, : len(a)], cv2.CV_32F
+                )
+                w = [1, 1]
+            cv2.addWeighted(a, w[0], b, w[1], _HALF_UP, out, depth)
     return result
+
+
+def _sum_by_matrix(
+    rows: Array, origin: int, axis: Axis, wanted: slice, real: DTypeLike, scratch: Scratch
+) -> Array:
+    """For any ratio: each block of output rows is a small matrix times the rows that it reads."""
+    taps, matrices = _block_matrices(axis)
+    _, block, reach = matrices.shape
+    blocks = slice(wanted.start // block, ceil(wanted.stop / block))
+    taps, matrices, width = taps[blocks] - origin, matrices[blocks], rows.shape[1]
+    result = scratch("filtered", (len(taps) * block, width), rows.dtype)
+    for columns in parts(slice(0, width), max(1, _MAX_PRODUCT // (block * reach))):
+        strip = rows[:, columns]
+        if not strip.flags.c_contiguous:  # or `take` would copy it for each batch
+            strip = scratch.copy("strip", strip, strip.dtype)
+        most = max(1, _BATCH_SAMPLES // (reach * strip.shape[1]))
+        gathered = scratch("gathered", (most, reach, strip.shape[1]), rows.dtype)
+        floats = scratch("floats", gathered.shape, real)
+        products = scratch("sums", (most, block, strip.shape[1]), real)
+        for batch in parts(slice(0, len(taps)), most):
+            count = batch.stop - batch.start
+            floats[:count] = strip.take(taps[batch], 0, gathered[:count], "clip")
+            sums = np.matmul(matrices[batch], floats[:count], out=products[:count])
+            sums = sums.reshape(count * block, -1)
+            out = result[batch.start * block : batch.stop * block, columns]
+            cv2.addWeighted(sums, 1, sums, 0, _HALF_UP, out, _DEPTHS[rows.itemsize])
+    return result[wanted.start % block :][: wanted.stop - wanted.start]
+
+
+def _filter_down(
+    source: Array, origin: int, axis: Axis, wanted: slice, peak: int, scratch: Scratch
+) -> Array:
+    rows, period = source.reshape(len(source), -1), axis.after // gcd(axis.before, axis.after)
+    if peak <= _FLOAT32_PEAK and period <= _MAX_PERIOD and axis.radius <= 2:
+        result = _sum_by_phase(rows, origin, axis, wanted, scratch)
+    else:
+        real = np.float32 if peak <= _FLOAT32_PEAK else np.float64
+        result = _sum_by_matrix(rows, origin, axis, wanted, real, scratch)
+    if peak < 256**source.itemsize - 1:
+        np.minimum(result, peak, out=result)
+    return result.reshape(-1, *source.shape[1:])
 
 
 def resample(
@@ -136,13 +196,13 @@ def resample(
     `source` is the part of the image that starts at `origin`. It must hold every sample that the
     kernel reaches, up to the image's edges.
     """
-    rows, row_taps, down, kept_rows = _plan(axes[0], wanted[0], origin[0], source.shape[0])
-    columns, column_taps, across, kept = _plan(axes[1], wanted[1], origin[1], source.shape[1])
-    if columns.stop - columns.start < source.shape[1] * 0.9:  # or the crop's copy would cost more
-        source, columns = source[:, columns], slice(None)
-    tall = _filter_down(source[rows], row_taps, down, peak, scratch)[kept_rows, columns]
+    (down, across), (rows, columns) = axes, wanted
+    left = max(across.first_tap(columns.start), origin[1])
+    right = across.first_tap(columns.stop - 1) + 2 * across.radius
+    source = source[:, left - origin[1] : right - origin[1]]
+    tall = _filter_down(source, origin[0], down, rows, peak, scratch)
     turned = scratch("turned", (tall.shape[1], len(tall), *tall.shape[2:]), tall.dtype)
-    wide = _filter_down(cv2.transpose(tall, turned), column_taps, across, peak, scratch)[kept]
+    wide = _filter_down(cv2.transpose(tall, turned), left, across, columns, peak, scratch)
     with cv_output(out, scratch) as packed:
         cv2.transpose(wide, packed)
     return out

@@ -33,7 +33,8 @@ def grown(area: Area, halo: Shape, shape: tuple[int, ...]) -> Area:
     return rows, columns
 
 
-def _parts(span: slice, longest: int) -> list[slice]:
+def parts(span: slice, longest: int) -> list[slice]:
+    """Cut a span into nearly equal parts."""
     length = span.stop - span.start
     step = ceil(length / ceil(length / longest)) if length else 1
     return [slice(at, min(at + step, span.stop)) for at in range(span.start, span.stop, step)]
@@ -41,7 +42,7 @@ def _parts(span: slice, longest: int) -> list[slice]:
 
 def split(area: Area, largest: Shape) -> Iterator[Area]:
     """Cut an area into nearly equal parts."""
-    return product(_parts(area[0], largest[0]), _parts(area[1], largest[1]))
+    return product(parts(area[0], largest[0]), parts(area[1], largest[1]))
 
 
 def _side(length: int, count: int, halo: int) -> int:
@@ -74,7 +75,7 @@ def work(tile: Shape, halo: int) -> int:
 
 
 class Tiler:
-    """Tiles for one image. Their origins and sides are multiples of the alignment."""
+    """Tiles for one image. Their origins are multiples of the alignment."""
 
     def __init__(self, shape: Shape, halo: int, alignment: int = 1) -> None:
         self.shape, self._alignment = shape, alignment
@@ -100,13 +101,18 @@ class Tiler:
 
     def fits(self, tile: Shape) -> bool:
         """Whether tiles of this shape have a core, and so can cover the image."""
-        return all(s > 2 * self.halo or s >= n for s, n in zip(tile, self._padded, strict=True))
+        return all(
+            side >= length or side - side % self._alignment > 2 * self.halo
+            for side, length in zip(tile, self.shape, strict=True)
+        )
 
     def _spans(self, axis: int, wanted: slice, side: int) -> Iterator[tuple[slice, slice]]:
         done, length = wanted.start, self._padded[axis]
+        # A fixed-size file may have any side. It reads all of it, but tiles step by whole blocks.
+        used = length if side >= self.shape[axis] else side - side % self._alignment
         while done < wanted.stop:
-            start = max(0, min(done - self.halo, length - side))
-            end = min(wanted.stop, length if start + side >= length else start + side - self.halo)
+            start = max(0, min(done - self.halo, length - used))
+            end = min(wanted.stop, length if start + used >= length else start + used - self.halo)
             yield slice(start, start + side), slice(done, end)
             done = end
 
