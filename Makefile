@@ -42,5 +42,6 @@ lint: .venv/ready
 models: .venv/ready
 	$(BIN)/python -m pisr.export.bundle
 
+# Rewrite docs/timings.md, or only some of its groups: make timings ONLY="library video"
 timings: .venv/ready
-	$(BIN)/python benchmarks/timings
+	$(BIN)/python benchmarks/timings $(ONLY)
