@@ -12,12 +12,14 @@ set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-Wall -Wextra -Wpedantic)
 
-add_library(pisr src/engine.c src/metadata.c src/pisr.c src/status.c)
+add_library(pisr
+  src/alpha.c src/changes.c src/engine.c src/image.c src/job.c src/metadata.c src/resample.c
+  src/status.c src/stream.c src/tiling.c src/upscaler.c src/workers.c)
 add_library(pisr::pisr ALIAS pisr)
 target_include_directories(pisr PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_definitions(pisr PRIVATE PISR_LITERT_PATH="${LITERT_LIBRARY}")
-target_link_libraries(pisr PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(pisr PRIVATE ${CMAKE_DL_LIBS} -pthread)
 
 add_executable(pisr-y4m examples/y4m.c)
 target_link_libraries(pisr-y4m PRIVATE pisr)

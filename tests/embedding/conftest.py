@@ -1,45 +1,49 @@
-"""The cases on which Python, C and Java must agree to the byte."""
+"""The C and Java libraries, each behind a driver with one protocol."""
 
-from pathlib import Path
-from typing import NamedTuple
-
-import ai_edge_litert
-import numpy as np
 import pytest
-from support import noise
+from embedding.drivers import Driver, build_c, java_driver
 
-from pisr.runtime import Upscaler
-from pisr.runtime.catalog import bundled_file
+from pisr.benchmarks.arm.sysroot import sysroot, view_of
 
-# (model, height, width, padding between rows)
-CASES = [
-    ("small-x2", 1, 1, 0),
-    ("small-x2", 37, 53, 11),
-    ("small-x2", 1, 700, 0),
-    ("small-x2", 331, 333, 3),
-    ("small-x3", 661, 7, 5),
-    ("small-x4", 19, 340, 0),
-    ("large-x2", 9, 645, 1),
-]
-
-
-class Case(NamedTuple):
-    model: Path
-    pixels: np.ndarray
-    padding: int
-    expected: np.ndarray
-
-
-@pytest.fixture(
-    params=[(*case, kind) for case in CASES for kind in ("rgb", "luma")],
-    ids=lambda values: "-".join(map(str, values)),
-)
-def case(request):
-    name, height, width, padding, kind = request.param
-    path, pixels = bundled_file(name, kind), noise(height, width, *[3] * (kind == "rgb"))
-    return Case(path, pixels, padding, Upscaler(path)(pixels))
+SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+C, JAVA = pytest.param("c", marks=pytest.mark.c), pytest.param("java", marks=pytest.mark.android)
 
 
 @pytest.fixture(scope="session")
-def litert():
-    return Path(ai_edge_litert.__file__).with_name("libLiteRt.so")
+def installed(tmp_path_factory):
+    """The prefix of the C library, built with sanitizers."""
+    return build_c(tmp_path_factory.mktemp("native"), flags=SANITIZE).parent
+
+
+@pytest.fixture(scope="session")
+def c(installed):
+    with Driver(installed, installed / "driver") as driver:
+        yield driver
+
+
+@pytest.fixture(scope="session")
+def aarch64(tmp_path_factory):
+    root, folder = sysroot(), tmp_path_factory.mktemp("aarch64")
+    litert = root / "wheels/ai_edge_litert/libLiteRt.so"
+    program = build_c(folder, "aarch64-linux-gnu-gcc", litert=litert)
+    qemu = "qemu-aarch64", "-cpu", "cortex-a76", "-L", view_of(root, "cortex-a76", folder)
+    with Driver(folder, *qemu, program) as driver:
+        yield driver
+
+
+@pytest.fixture(scope="session")
+def java(tmp_path_factory):
+    with java_driver(tmp_path_factory.mktemp("jvm")) as driver:
+        yield driver
+
+
+@pytest.fixture(params=[C, JAVA])
+def library(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def u_shaped(exported, untrained):
+    """u_shaped(kind) is a file of a colour network with three levels, so an alignment of 4."""
+    sizes = {"widths": (16, 16, 16), "depths": (2, 2, 4, 2, 3)}
+    return lambda kind: exported(untrained(family="unet", input="rgb", **sizes), kind=kind)

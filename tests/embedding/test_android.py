@@ -1,120 +1,60 @@
 import re
-import subprocess
 
 import numpy as np
 import pytest
-from support import ROOT, examples, gap, noise, run, spoilt
+from embedding.drivers import HERE, DriverError
+from embedding.frames import file_for, from_python, noisy_frame
+from support import ROOT, examples, gap, noise, run
 
-from pisr.runtime import Upscaler
-from pisr.runtime.catalog import bundled_file
+from pisr.runtime.catalog import int8_ends_file, member
 
 pytestmark = pytest.mark.android
 ANDROID, TOOLS = ROOT / "runtime/android", ROOT / "build/tools/android"
-RGB, LUMA = (bundled_file("small-x2", kind) for kind in ("rgb", "luma"))
+LUMA = file_for("small-x2", "I420")
 
 
-@pytest.fixture(scope="module")
-def classes(tmp_path_factory, litert):
-    folder = tmp_path_factory.mktemp("jvm")
-    run(ANDROID / "jvm/build.sh", folder, litert)
-    return folder
+@pytest.mark.parametrize("family", ["SMALL", "SMALL_HEAVY"])
+@pytest.mark.parametrize("layout", ["RGB", "NV12"])
+@pytest.mark.parametrize("size", [(30, 15), (42, 20), (43, 20), (30, 30), (70, 35), (200, 99)])
+def test_the_size_chooses_the_bundled_model_as_in_python(java, family, layout, size):
+    name = member("small", max(size[0] / 20, size[1] / 10), heavy=family != "SMALL")
+    frame = noisy_frame(layout, 20, 10)
+    assert gap(java(family, layout, [frame], size).frames[0], from_python(name, frame, size)) == 0
 
 
-@pytest.fixture(scope="module")
-def java(classes):
-    """java(model, layout, width, height, bytes) is the driver's answer, and the bytes it made."""
-    line = ["java", "-cp", classes, f"-Djava.library.path={classes}", "dev.pisr.Driver"]
-    with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as jvm:
-
-        def job(model, layout, width, height, content, *camera, repeats=1):
-            (classes / "in").write_bytes(content)
-            (classes / "out").write_bytes(b"")
-            fields = model, layout, width, height, classes / "in", classes / "out", repeats, *camera
-            print(*fields, sep="\t", file=jvm.stdin, flush=True)
-            return jvm.stdout.readline(), np.fromfile(classes / "out", np.uint8)
-
-        yield job
+def test_an_even_crop_gives_the_bytes_of_the_cropped_frame(java):
+    y, vu = noisy_frame("NV21", 22, 16)
+    made = java(LUMA, "NV21", [(y, vu)], (36, 28), padding=6, crop=(4, 2))
+    assert gap(made.frames[0], from_python("small-x2", (y[2:, 4:], vu[1:, 2:]))) == 0
 
 
-def as_argb(pixels):
-    alpha = pixels[..., 3:] if pixels.shape[2] == 4 else np.full_like(pixels[..., :1], 255)
-    return np.dstack([alpha, pixels[..., :3]]).tobytes()
+def test_an_odd_crop_keeps_chroma_in_place(java):
+    y, u, v = noise(19, 21), noise(10, 11, seed=1), noise(10, 11, seed=2)
+    made = java(LUMA, "I420", [(y, u, v)], (36, 28), padding=6, crop=(3, 5)).frames[0]
+    assert gap(made[: 36 * 28], from_python("small-x2", [y[5:, 3:]])) == 0
+    # At x2, a crop of one more luma sample is a crop of one more chroma sample of the output.
+    wider = from_python("small-x2", (y[4:, 2:], u[2:, 1:], v[2:, 1:]))[38 * 30 :]
+    assert gap(made[36 * 28 :].reshape(2, 14, 18), wider.reshape(2, 15, 19)[:, 1:, 1:]) == 0
 
 
-def as_camera(y, u, v, padding):
-    """NV21 with padded rows, and its stride."""
-    stride = 2 * u.shape[1] + padding
-    planes = y, np.dstack([v, u]).reshape(len(u), -1)
-    return b"".join(np.pad(p, ((0, 0), (0, stride - p.shape[1]))).tobytes() for p in planes), stride
+@pytest.mark.parametrize("mode", ["single", "stream"])
+@pytest.mark.parametrize(("layout", "size"), [("RGBA", (800, 200)), ("NV12", (600, 150))])
+def test_frames_of_one_size_allocate_nothing_once_warm(java, layout, size, mode):
+    frames = [noisy_frame(layout, 400, 100, seed) for seed in (0, 0, 1)]
+    frames[1][0][5, 5] ^= 1
+    assert java("SMALL", layout, frames, size, mode=mode, repeats=3).allocated == 0
 
 
-def test_java_gives_pythons_bytes(java, case):
-    height, width = case.pixels.shape[:2]
-    if case.pixels.ndim == 3:
-        answer, made = java(case.model, "rgb", width, height, as_argb(case.pixels))
-        assert made.tobytes() == as_argb(case.expected), answer
-        return
-    chroma = noise((height + 1) // 2, (width + 1) // 2)
-    content, stride = as_camera(case.pixels, chroma, chroma, case.padding)
-    answer, made = java(case.model, "camera", width, height, content, stride, 0, 0)
-    assert made[: case.expected.size].tobytes() == case.expected.tobytes(), answer
-
-
-@pytest.mark.parametrize("scale", [2, 3, 4])
-def test_alpha_matches_python_across_tiles(java, scale):
-    rgba, path = noise(40, 400, 4), bundled_file(f"small-x{scale}", "rgb")
-    rgba[5:30, 180:215, 3] = 0
-    _, made = java(path, "argb", 400, 40, as_argb(rgba))
-    assert made.tobytes() == as_argb(Upscaler(path)(rgba))
-
-
-def ramps(height, width):
-    rows, columns = np.mgrid[: (height + 1) // 2, : (width + 1) // 2].astype(np.uint8)
-    return noise(height, width), 20 + 16 * columns, 30 + 16 * rows
-
-
-@pytest.mark.parametrize("layout", ["I420", "NV12", "NV21"])
-def test_each_layout_has_pythons_chroma_siting(java, layout):
-    def packed(y, u, v):
-        chroma = {"I420": np.stack([u, v]), "NV12": np.dstack([u, v]), "NV21": np.dstack([v, u])}
-        return np.concatenate([y.ravel(), chroma[layout].ravel()])
-
-    planes = ramps(22, 26)
-    expected = Upscaler(LUMA).frame(planes)
-    inner = [np.ones((44, 52), bool), *[np.pad(np.ones((16, 20), bool), 3)] * 2]
-    _, made = java(LUMA, layout, 26, 22, packed(*planes).tobytes())
-    assert gap(made[packed(*inner)], packed(*expected)[packed(*inner)]) == 0
-
-
-@pytest.mark.parametrize(("left", "top"), [(4, 2), (3, 5)])
-def test_a_crop_takes_its_own_luma_and_chroma(java, left, top):
-    y, u, v = ramps(top + 14, left + 18)
-    content, stride = as_camera(y, u, v, 6)
-    _, made = java(LUMA, "camera", 18, 14, content, stride, left, top)
-    big_y, big_u, big_v = np.split(made, [28 * 36, 28 * 36 + 14 * 18])
-    assert gap(big_y.reshape(28, 36), Upscaler(LUMA)(y[top:, left:])) == 0
-    # Each ramp climbs 8 a luma sample, so 8 an output chroma sample.
-    assert big_u.reshape(14, 18)[7, 9] == 20 + 8 * (left + 9) - 2
-    assert big_v.reshape(14, 18)[7, 9] == 30 + 8 * (top + 7) - 4
-
-
-@pytest.mark.parametrize(("model", "layout"), [(RGB, "argb"), (LUMA, "NV12")])
-def test_a_stream_allocates_nothing_after_its_first_frame(java, model, layout):
-    answer, _ = java(model, layout, 400, 20, noise(20, 400, 4).tobytes(), repeats=3)
-    assert answer.split()[::3] == ["ok", "0"]
-
-
-def test_bad_models_and_sizes_get_an_error(java, tmp_path, exported):
-    for path, word in [*spoilt(RGB, tmp_path), (exported(file_format="onnx"), "not a TFLite")]:
-        assert re.match(f"error .*{path.name}.*({word})", java(path, "rgb", 1, 1, bytes(4))[0])
-    assert "--input rgb" in java(LUMA, "rgb", 1, 1, bytes(4))[0]
-    assert "megapixels" in java(RGB, "rgb", 60_000, 60_000, b"")[0]
-    assert "does not hold" in java(LUMA, "I420", 8, 8, bytes(95))[0]
+def test_a_frame_too_large_for_memory_or_for_its_buffer_is_refused(java):
+    with pytest.raises(DriverError, match="megapixels"):
+        java("SMALL", "RGB", [noisy_frame("RGB", 1, 1)], (60_000, 60_000))
+    with pytest.raises(DriverError, match="does not hold"):
+        java(LUMA, "I420", [(noise(8, 8), np.zeros(31, np.uint8))], (16, 16))
 
 
 def test_the_library_sample_and_documented_example_compile_for_api_23_and_dex(tmp_path):
     (tmp_path / "Example.java").write_text(examples("docs/android.md", "java")[0])
-    sources = [*ANDROID.glob("*/src/main/java/**/*.java"), *ANDROID.glob("jvm/org/**/*.java")]
+    sources = [*ANDROID.glob("*/src/main/java/**/*.java"), *HERE.glob("jvm/org/**/*.java")]
     platform = [
         "-source",
         "8",
@@ -130,6 +70,17 @@ def test_the_library_sample_and_documented_example_compile_for_api_23_and_dex(tm
     assert b"Ldev/pisr/sample/MainActivity;" in (tmp_path / "classes.dex").read_bytes()
 
 
-def test_gradle_bundles_the_default_models_own_files():
-    named = re.findall(r'"(\.\./.*\.tflite)"', (ANDROID / "library/build.gradle.kts").read_text())
-    assert [(ANDROID / "library" / name).resolve() for name in named] == [RGB, LUMA]
+def test_gradle_bundles_each_file_that_the_library_can_choose():
+    script = (ANDROID / "library/build.gradle.kts").read_text()
+    ((folder, patterns),) = re.findall(r'fileTree\("(.*)"\) {\s*include\("(.*)"\)', script)
+    folder = (ANDROID / "library" / folder).resolve()
+    found = {path for pattern in patterns.split('", "') for path in folder.glob(pattern)}
+    names = [member("small", scale, heavy) for scale in (2, 3, 4) for heavy in (False, True)]
+    assert found == {int8_ends_file(name, kind) for name in names for kind in ("rgb", "luma")}
+
+
+def test_the_wrapper_has_a_gradle_that_the_android_plugin_takes():
+    properties = (ANDROID / "gradle/wrapper/gradle-wrapper.properties").read_text()
+    (version,) = re.findall(r"gradle-(\d+)\.(\d+)[.\d]*-bin", properties)
+    assert 'version "8.13.' in (ANDROID / "build.gradle.kts").read_text()
+    assert (8, 13) <= tuple(map(int, version)) < (9, 6)

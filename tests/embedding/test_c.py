@@ -1,133 +1,153 @@
 import re
 import subprocess
+import sys
+import tomllib
+import zipfile
 
 import numpy as np
 import pytest
-from support import ROOT, examples, gap, noise, run, spoilt
-
-from pisr.benchmarks.arm.sysroot import sysroot, view_of
-from pisr.runtime import Upscaler
-from pisr.runtime.catalog import bundled_file
+from embedding.drivers import LITERT, Driver, DriverError, packed
+from embedding.frames import file_for, from_python, noisy_frame
+from support import ROOT, examples, gap, run
 
 pytestmark = pytest.mark.c
-SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-LUMA = bundled_file("small-x2", "luma")
-
-
-def build(folder, compiler, flags, litert):
-    """Install the library with CMake, and link the driver to it."""
-    settings = [f"-DCMAKE_C_COMPILER={compiler}", f"-DCMAKE_C_FLAGS=-Werror {' '.join(flags)}"]
-    settings += [f"-DLITERT_LIBRARY={litert}", f"-DCMAKE_INSTALL_PREFIX={folder}"]
-    run("cmake", "-S", ROOT / "runtime/c", "-B", folder / "build", *settings)
-    run("cmake", "--build", folder / "build", "--target", "install")
-    source, library = ROOT / "tests/embedding/driver.c", folder / "lib/libpisr.a"
-    strict = ["-std=c99", "-Wall", "-Wextra", "-Werror", f"-I{folder}/include"]
-    run(compiler, *strict, *flags, source, library, "-o", folder / "driver")
-    return folder
-
-
-@pytest.fixture(scope="module")
-def native(tmp_path_factory, litert):
-    return build(tmp_path_factory.mktemp("native"), "cc", SANITIZE, litert)
-
-
-@pytest.fixture(scope="module", params=["native", "aarch64"])
-def driver(request, tmp_path_factory):
-    if request.param == "native":
-        return [request.getfixturevalue("native") / "driver"]
-    root, folder = sysroot(), tmp_path_factory.mktemp("aarch64")
-    build(folder, "aarch64-linux-gnu-gcc", [], root / "wheels/ai_edge_litert/libLiteRt.so")
-    view = view_of(root, "cortex-a76", folder)
-    return ["qemu-aarch64", "-cpu", "cortex-a76", "-L", view, folder / "driver"]
+LUMA = file_for("small-x2", "GREY")
 
 
 def call(*line, stdin=b""):
     return subprocess.run(list(map(str, line)), input=stdin, capture_output=True)
 
 
-def padded(pixels, padding):
-    rows = np.pad(pixels.reshape(len(pixels), -1), ((0, 0), (0, padding)), constant_values=0xAB)
-    return rows.tobytes()[: rows.size - padding]
+def check_grey(driver):
+    frame = noisy_frame("GREY", 333, 21)
+    made = driver(LUMA, "GREY", [frame], (666, 42), padding=5, threads=1)
+    assert gap(made.frames[0], from_python("small-x2", frame)) == 0
 
 
-def test_c_gives_pythons_bytes_and_leaves_padding_alone(driver, case):
-    height, width = case.pixels.shape[:2]
-    stdin = padded(case.pixels, case.padding)
-    done = call(*driver, case.model, width, height, case.padding, 1, stdin=stdin)
-    assert done.returncode == 0, done.stderr
-    assert done.stdout == padded(case.expected, case.padding)
+@pytest.mark.parametrize("siting", ["left", "center", "topleft"])
+@pytest.mark.parametrize("layout", ["I420", "I422", "I444", "NV12"])
+def test_each_subsampling_and_siting_has_pythons_bytes(c, layout, siting):
+    frame = noisy_frame(layout, 345, 15)
+    for size in (690, 30), (517, 23), (100, 5):
+        made = c(LUMA, layout, [frame], size, siting=siting, mode="stream")
+        assert gap(made.frames[0], from_python("small-x2", frame, size, siting=siting)) == 0
 
 
-def test_unusable_models_get_an_error(native, tmp_path, exported):
-    others = [
-        (tmp_path / "absent.tflite", "No such file"),
-        (tmp_path, "cannot be read"),
-        (exported(file_format="onnx"), "not a TFLite"),
-        (exported(precision="float32"), "int8"),
-        (exported(size=(40, 30)), "--size"),
-    ]
-    for path, word in [*spoilt(LUMA, tmp_path), *others]:
-        done = call(native / "driver", path, 1, 1, 0, 1)
-        assert done.returncode == 3
-        assert re.search(f"{path.name}.*({word})", done.stderr.decode())
+def test_the_longest_input_can_be_enlarged_by_the_models_scale(installed, tmp_path):
+    source = """
+        #include <pisr.h>
+        static uint8_t in[PISR_MAX_SIDE], out[2][2 * PISR_MAX_SIDE];
+        int main(int argc, char **argv) {
+            static pisr_upscaler *upscaler;
+            return pisr_open(argv[1], NULL, &upscaler, NULL) || pisr_upscale_plane(
+                upscaler, in, sizeof in, sizeof in, 1, out[0], sizeof out[0], NULL);
+        }"""
+    linked = f"-I{installed}/include", installed / "lib/libpisr.a", "-fsanitize=address,undefined"
+    run("cc", "-xc", "-", "-xnone", *linked, "-o", tmp_path / "long", input=source)
+    run(tmp_path / "long", file_for("tiny-x2", "GREY"))
 
 
-@pytest.mark.parametrize("version", ["2.0.0", "1.1.0", None])
-def test_a_litert_of_unknown_abi_is_refused(native, tmp_path, litert, version):
+def test_aarch64_gives_the_same_bytes(aarch64, u_shaped):
+    check_grey(aarch64)
+    for model, layout, size, strength in [
+        (file_for("small-x2", "RGB"), "RGB", (686, 18), 1),
+        (file_for("small-x3", "RGBA"), "RGBA", (800, 21), 1.5),
+        (file_for("small-x2", "RGBA"), "RGBA", (100, 4), 1),
+        (u_shaped("luma"), "NV21", (515, 13), 1),
+    ]:
+        frame = noisy_frame(layout, 343, 9)
+        made = aarch64(model, layout, [frame], size, strength=strength, threads=2, mode="stream")
+        assert gap(made.frames[0], from_python(model, frame, size, strength)) == 0
+
+
+def test_a_folder_is_not_a_model(c, tmp_path):
+    with pytest.raises(DriverError, match="cannot be read"):
+        c(tmp_path, "GREY", [noisy_frame("GREY", 1, 1)], (2, 2))
+
+
+def test_the_oldest_litert_that_the_python_package_takes_works(installed, tmp_path):
+    needs = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    (oldest,) = re.findall(r"ai-edge-litert>=([\d.]+)", " ".join(needs))
+    wheel = f"ai-edge-litert=={oldest}"
+    run(sys.executable, "-m", "pip", "download", "--no-deps", "--dest", tmp_path, wheel)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as archive:
+        litert = archive.extract("ai_edge_litert/libLiteRt.so", tmp_path)
+    with Driver(tmp_path, installed / "driver", litert) as driver:
+        check_grey(driver)
+
+
+@pytest.mark.parametrize("version", ["2.0.0", "0.9.0", None])
+def test_a_litert_of_unknown_abi_is_refused(installed, tmp_path, version):
     source = f'int LiteRtGetRuntimeAbiVersion(const char **v) {{ *v = "{version}"; return 0; }}'
     # Every other function is the real one, so only the version can be the reason.
-    real = ["-Wl,--no-as-needed", litert, f"-Wl,-rpath,{litert.parent}"] if version else []
+    real = ["-Wl,--no-as-needed", LITERT, f"-Wl,-rpath,{LITERT.parent}"] if version else []
     library = tmp_path / "other.so"
-    run(
-        "cc",
-        "-shared",
-        "-fPIC",
-        "-xc",
-        "-",
-        "-xnone",
-        *real,
-        "-o",
-        library,
-        input=source if version else "int x;",
-    )
-    done = call(native / "driver", LUMA, 1, 1, 0, 1, library)
-    assert done.returncode == 3
-    assert f"ABI ({version or 'unstated'})" in done.stderr.decode()
+    compiler = "cc", "-shared", "-fPIC", "-xc", "-", "-xnone", *real, "-o", library
+    run(*compiler, input=source if version else "int x;")
+    with (
+        Driver(tmp_path, installed / "driver", library) as driver,
+        pytest.raises(DriverError, match=rf"ABI \({version or 'unstated'}\)"),
+    ):
+        check_grey(driver)
 
 
-def test_a_missing_litert_is_named(native):
-    assert b"ai-edge-litert" in call(native / "driver", LUMA, 1, 1, 0, 1, "none.so").stderr
-
-
-def test_the_y4m_filter_enlarges_each_plane(native):
-    luma, ramp = noise(9, 15), np.tile(np.arange(8, dtype=np.uint8) * 24 + 20, (5, 1))
-    frame = b"FRAME\n" + luma.tobytes() + ramp.tobytes() + bytes([77] * 40)
-    stream = b"YUV4MPEG2 W15 H9 F25:1 Ip A1:1 C420mpeg2\n" + frame * 2
-    done = call(native / "bin/pisr-y4m", LUMA, stdin=stream)
-    header, first, second = done.stdout.split(b"FRAME\n")
-    assert (done.returncode, header) == (0, b"YUV4MPEG2 W30 H18 F25:1 Ip A1:1 C420mpeg2\n")
-    y, u, v = np.split(np.frombuffer(first, np.uint8), [540, 675])
-    assert first == second
-    assert gap(y.reshape(18, 30), Upscaler(LUMA)(luma)) == 0
-    assert u.reshape(9, 15)[4, 1:4].tolist() == [29, 41, 53]  # sited on the left
-    assert set(v) == {77}
+def test_a_missing_litert_is_named(installed, tmp_path):
+    with (
+        Driver(tmp_path, installed / "driver", "none.so") as driver,
+        pytest.raises(DriverError, match=r"none\.so.*ai-edge-litert"),
+    ):
+        check_grey(driver)
 
 
 @pytest.mark.parametrize(
-    "stream",
-    [b"", b"YUV4MPEG2 W2 H2 C420p10\n", b"YUV4MPEG2 W0 H2\n", b"YUV4MPEG2 W2 H2\nFRAME\n1"],
+    ("tag", "layout", "siting", "arguments", "size", "aspect"),
+    [
+        ("C420mpeg2", "I420", "left", (), (30, 18), "1:1"),
+        ("C420jpeg", "I420", "center", (2, "25x15"), (25, 15), "1:1"),
+        ("C422", "I422", "left", (1, "20x18", 0.5), (20, 18), "3:2"),
+    ],
 )
-def test_the_y4m_filter_refuses_bad_streams(native, stream):
-    done = call("env", "ASAN_OPTIONS=detect_leaks=0", native / "bin/pisr-y4m", LUMA, stdin=stream)
+def test_the_y4m_filter_gives_pythons_bytes(
+    installed, tag, layout, siting, arguments, size, aspect
+):
+    frames = [noisy_frame(layout, 15, 9, seed) for seed in (0, 0, 1)]
+    strength = arguments[2] if len(arguments) > 2 else 1
+    results = [from_python("small-x2", f, size, strength, siting=siting) for f in frames]
+
+    def y4m(width, height, aspect, contents):
+        header = f"YUV4MPEG2 W{width} H{height} A{aspect} F25:1 Ip {tag} XCOLORRANGE=FULL\n"
+        return b"FRAME\n".join([header.encode(), *map(bytes, contents)])
+
+    stream = y4m(15, 9, "1:1", map(packed, frames))
+    done = call(installed / "bin/pisr-y4m", LUMA, *arguments, stdin=stream)
+    assert (done.returncode, done.stdout) == (0, y4m(*size, aspect, results))
+
+
+@pytest.mark.parametrize(
+    ("stream", "arguments"),
+    [
+        (b"", ()),
+        (b"YUV4MPEG2 W2 H2 C420p10\n", ()),
+        (b"YUV4MPEG2 W0 H2\n", ()),
+        (b"YUV4MPEG2 W2 H2\nFRAME\n1", ()),
+        (b"YUV4MPEG2 W2 H2\n", (1, "0x4")),
+        (b"YUV4MPEG2 W2 H2\n", (1, "720p")),
+        (b"YUV4MPEG2 W2 H2\n", (1, "4x4", 3)),
+    ],
+)
+def test_the_y4m_filter_refuses_bad_input(installed, stream, arguments):
+    program = "env", "ASAN_OPTIONS=detect_leaks=0", installed / "bin/pisr-y4m"
+    done = call(*program, LUMA, *arguments, stdin=stream)
     assert (done.returncode, done.stderr.splitlines()[-1][:9]) == (1, b"pisr-y4m:")
 
 
 @pytest.mark.parametrize("ending", ["c", "cpp"])
-def test_the_documented_example_builds_against_the_installed_library(native, tmp_path, ending):
-    (tmp_path / f"main.{ending}").write_text(examples("docs/c.md", "c")[0])
+def test_the_documented_examples_build_against_the_installed_library(installed, tmp_path, ending):
+    (tmp_path / f"main.{ending}").write_text("".join(examples("docs/c.md", "c")))
     project = examples("docs/c.md", "cmake")[0].replace("main.c", f"main.{ending}")
     (tmp_path / "CMakeLists.txt").write_text(project)
-    flags = [f"-DCMAKE_{lang}_FLAGS=-Wall -Werror {SANITIZE[0]}" for lang in ("C", "CXX")]
-    run("cmake", "-S", tmp_path, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={native}", *flags)
+    strict = "-Wall -Wextra -Werror -fsanitize=address,undefined"
+    flags = [f"-DCMAKE_{language}_FLAGS={strict}" for language in ("C", "CXX")]
+    run("cmake", "-S", tmp_path, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={installed}", *flags)
     run("cmake", "--build", tmp_path)
-    assert run(tmp_path / "app", bundled_file("small-x2", "rgb")) == "1280x720\n"
+    assert run(tmp_path / "app", file_for("small-x2", "RGB")) == "1280x720\n"

@@ -40,7 +40,7 @@ abstract class BundleModels : DefaultTask() {
 androidComponents {
     onVariants { variant ->
         val task = tasks.register<BundleModels>("${variant.name}BundleModels") {
-            models.from(fileTree("../../pisr/runtime/models") {
+            models.from(fileTree("../../pisr/runtime/models/int8-ends") {
                 include("small-x?.*.tflite", "small-x?-heavy.*.tflite")
             })
         }

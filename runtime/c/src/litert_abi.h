@@ -6,9 +6,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Within a major version, later minor ones only add. */
-enum { LITERT_ABI_MAJOR = 1, LITERT_ABI_MINOR = 7 };
-enum { LITERT_CPU = 1, LITERT_UINT8 = 3, LITERT_ANY_INT = 2, LITERT_ALIGNMENT = 64 };
+/* Within a major version, later minor ones only add. Releases before 2.4 state no version. */
+enum { LITERT_ABI_MAJOR = 1 };
+enum { LITERT_CPU = 1, LITERT_ANY_INT = 2, LITERT_ALIGNMENT = 64 };
+enum { LITERT_UINT8 = 3, LITERT_INT8 = 9 };
 enum { LITERT_TAG_ACCELERATORS = 24, LITERT_TAG_LOG_LEVEL = 25, LITERT_LOG_ERRORS = 3 };
 
 typedef struct {
@@ -39,8 +40,6 @@ typedef struct {
     X(int, GetRankedTensorType, (void *, litert_tensor_type *))                                \
     X(int, CreateOptions, (void **))                                                           \
     X(int, SetOptionsHardwareAccelerators, (void *, int))                                      \
-    X(int, CreateOpaqueOptions, (const char *, void *, void (*)(void *), void **))             \
-    X(int, AddOpaqueOptions, (void *, void *))                                                 \
     X(int, CreateCompiledModel, (void *, void *, void *, void **))                             \
     X(int, CompiledModelResizeInputTensor, (void *, size_t, size_t, const int *, size_t))      \
     X(int, CreateTensorBufferFromHostMemory,                                                   \

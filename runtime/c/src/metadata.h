@@ -6,7 +6,8 @@
 
 typedef struct pisr_metadata {
     int scale, channels;
-    int margin; /* input pixels that the network reads on each side */
+    int halo;      /* input pixels that the network reads beyond each side of a tile */
+    int alignment; /* a tile's origin and size are multiples of this */
 } pisr_metadata;
 
 /* Checks the version and the checksum, so that LiteRT never sees a damaged file. */

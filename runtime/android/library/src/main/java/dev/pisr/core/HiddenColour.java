@@ -4,16 +4,16 @@ import java.util.Arrays;
 
 /** Colours transparent pixels like the visible ones nearby, so that outlines get no fringe. */
 final class HiddenColour {
-  private static final int REACH = 5;
+  private static final int RADIUS = 5;
 
-  /** The context that a window needs on each side, for its result not to depend on the tiling. */
-  static final int CONTEXT = REACH + 1;
+  /** How far a tile must be read beyond each side, for its result not to depend on the tiling. */
+  static final int HALO = RADIUS + 1;
 
   /** A pixel this many times more transparent than a neighbour has no colour to trust. */
   private static final int FAINT = 8;
 
-  // Running totals of count, red, green and blue, 16 bits each. They overflow into each other,
-  // but the differences that give one small box do not.
+  // A summed-area table of the shown pixels' count, red, green and blue, in 16 bits each. They
+  // overflow into each other, but the differences that give one small box do not.
   private long[] totals = new long[0];
   private byte[] shown;
 
@@ -22,7 +22,7 @@ final class HiddenColour {
     if (totals.length < stride * (height + 1)) {
       totals = new long[stride * (height + 1)];
     }
-    shown = Tiler.atLeast(shown, width * height);
+    shown = Patch.atLeast(shown, width * height);
     Arrays.fill(totals, 0, stride, 0);
     for (int y = 0; y < height; y++) {
       total(pixels, width, height, y);
@@ -50,7 +50,7 @@ final class HiddenColour {
   private void colour(int[] pixels, int width, int height, int y) {
     for (int x = 0, at = y * width; x < width; x++, at++) {
       if (shown[at] == 0) {
-        long far = box(width, height, x, y, REACH);
+        long far = box(width, height, x, y, RADIUS);
         long near = far == 0 ? 0 : box(width, height, x, y, 1);
         pixels[at] = pixels[at] & 0xFF000000 | mean(near != 0 ? near : far);
       }
@@ -72,10 +72,10 @@ final class HiddenColour {
     return true;
   }
 
-  private long box(int width, int height, int x, int y, int reach) {
-    int left = Math.max(x - reach, 0), right = Math.min(x + reach + 1, width);
-    int top = Math.max(y - reach, 0) * (width + 1);
-    int bottom = Math.min(y + reach + 1, height) * (width + 1);
+  private long box(int width, int height, int x, int y, int radius) {
+    int left = Math.max(x - radius, 0), right = Math.min(x + radius + 1, width);
+    int top = Math.max(y - radius, 0) * (width + 1);
+    int bottom = Math.min(y + radius + 1, height) * (width + 1);
     return totals[bottom + right] - totals[bottom + left] - totals[top + right] + totals[top + left];
   }
 

@@ -12,7 +12,7 @@ import java.util.zip.CRC32;
 
 /** An exported .tflite file whose version and checksum have been checked. */
 public final class Model {
-  private static final int FORMAT_VERSION = 1;
+  private static final int FORMAT_VERSION = 2;
   private static final int MAX_BYTES = 16 << 20;
   private static final Pattern BLOCK =
       Pattern.compile("\\{\"pisr_crc32\": \"(.{8})\", [^\\{\\}]{1,1000}\\}");
@@ -22,8 +22,11 @@ public final class Model {
   /** 3 for an RGB model, 1 for a luma model. */
   public final int channels;
 
-  /** Input pixels that the network reads on each side. */
-  final int margin;
+  /** Input pixels that the network reads beyond each side of a tile. */
+  final int halo;
+
+  /** A tile's origin and size are multiples of this. */
+  final int alignment;
 
   private final ByteBuffer content;
 
@@ -47,36 +50,38 @@ public final class Model {
     Matcher block = BLOCK.matcher(text);
     if (!text.startsWith("TFL3", 4) || !block.find()) {
       throw new IOException(
-          name + " is not a TFLite file with pisr metadata; make one with pisr-export");
+          name + " is not a TFLite file with pisr metadata, which gives a model's scale and "
+              + "receptive field; write one with pisr-export");
     }
-    int version = number(block.group(), "format_version");
+    int version = number(block.group(), "format_version", 0);
     if (version > FORMAT_VERSION) {
       throw new IOException(name + " has the newer model format " + version + "; upgrade pisr");
     }
     CRC32 crc = new CRC32();
     crc.update(bytes, 0, block.start(1));
     crc.update(bytes, block.end(1), bytes.length - block.end(1));
-    scale = number(block.group(), "scale");
-    if (scale < 1 || !String.format("%08x", crc.getValue()).equals(block.group(1))) {
+    scale = number(block.group(), "scale", 0);
+    halo = number(block.group(), "receptive_field", 0) / 2;
+    alignment = number(block.group(), "alignment", 1);
+    if (scale < 1 || scale > 16 || alignment < 1 || alignment > 64
+        || !String.format("%08x", crc.getValue()).equals(block.group(1))) {
       throw new IOException(name + " is damaged; copy or export it again");
     }
-    margin = number(block.group(), "receptive_field") / 2;
     channels = block.group().contains("\"input\": \"rgb\"") ? 3 : 1;
-    content = direct(bytes.length).put(bytes);
+    if (channels == 1 && !block.group().contains("\"input\": \"luma\"")) {
+      throw new IOException(name + " takes input that is neither rgb nor luma; upgrade pisr");
+    }
+    content = ByteBuffer.allocateDirect(bytes.length).put(bytes);
     content.rewind();
   }
 
   /** The file, in the kind of buffer that LiteRT takes. */
-  public ByteBuffer content() {
+  ByteBuffer content() {
     return content.duplicate().order(ByteOrder.nativeOrder());
   }
 
-  static ByteBuffer direct(int size) {
-    return ByteBuffer.allocateDirect(size).order(ByteOrder.nativeOrder());
-  }
-
-  private static int number(String block, String key) {
+  private static int number(String block, String key, int absent) {
     Matcher field = Pattern.compile("\"" + key + "\": (\\d{1,4})").matcher(block);
-    return field.find() ? Integer.parseInt(field.group(1)) : 0;
+    return field.find() ? Integer.parseInt(field.group(1)) : absent;
   }
 }

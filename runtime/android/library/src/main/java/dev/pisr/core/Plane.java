@@ -1,5 +1,8 @@
 package dev.pisr.core;
 
+import static dev.pisr.core.Area.X;
+import static dev.pisr.core.Area.Y;
+
 import java.nio.ByteBuffer;
 
 /** A view of 8-bit samples in a buffer. The last row may end at its last sample. */
@@ -20,6 +23,13 @@ public final class Plane {
     pixelStride = newPixelStride;
   }
 
+  void set(Plane other) {
+    buffer = other.buffer;
+    offset = other.offset;
+    rowStride = other.rowStride;
+    pixelStride = other.pixelStride;
+  }
+
   /** Refuses a view that does not hold this many columns and rows. */
   void check(int columns, int rows) {
     long row = (columns - 1L) * pixelStride + 1, end = offset + (rows - 1L) * rowStride + row;
@@ -30,43 +40,56 @@ public final class Plane {
     }
   }
 
-  void read(int left, int top, int count, byte[] row) {
+  /** Copies an area, counted from the given column and row, into the same area of the patch. */
+  void read(int left, int top, Area area, Patch patch) {
+    for (int x = area.from[X], y = area.from[Y]; y < area.to[Y]; y++) {
+      readRow(left + x, top + y, patch.bytes, patch.at(x, y), area.width());
+    }
+  }
+
+  void write(int left, int top, Area area, Patch patch) {
+    for (int x = area.from[X], y = area.from[Y]; y < area.to[Y]; y++) {
+      writeRow(left + x, top + y, patch.bytes, patch.at(x, y), area.width());
+    }
+  }
+
+  void readRow(int left, int top, byte[] row, int at, int count) {
     if (pixelStride == 1) {
-      transfer(left, top, row, count, false);
+      transfer(left, top, row, at, count, false);
       return;
     }
     byte[] bytes = readSpread(left, top, count);
     for (int i = 0, step = pixelStride; i < count; i++) {
-      row[i] = bytes[i * step];
+      row[at + i] = bytes[i * step];
     }
   }
 
-  void write(int left, int top, int count, byte[] row) {
+  private void writeRow(int left, int top, byte[] row, int at, int count) {
     if (pixelStride == 1) {
-      transfer(left, top, row, count, true);
+      transfer(left, top, row, at, count, true);
       return;
     }
     byte[] bytes = readSpread(left, top, count); // the bytes between are another plane's
     for (int i = 0, step = pixelStride; i < count; i++) {
-      bytes[i * step] = row[i];
+      bytes[i * step] = row[at + i];
     }
-    transfer(left, top, bytes, (count - 1) * pixelStride + 1, true);
+    transfer(left, top, bytes, 0, (count - 1) * pixelStride + 1, true);
   }
 
   private byte[] readSpread(int left, int top, int count) {
-    spread = Tiler.atLeast(spread, count * pixelStride);
-    transfer(left, top, spread, (count - 1) * pixelStride + 1, false);
+    spread = Patch.atLeast(spread, count * pixelStride);
+    transfer(left, top, spread, 0, (count - 1) * pixelStride + 1, false);
     return spread;
   }
 
-  private void transfer(int left, int top, byte[] bytes, int size, boolean writing) {
+  private void transfer(int left, int top, byte[] bytes, int at, int size, boolean writing) {
     int position = buffer.position();
     buffer.position(offset + top * rowStride + left * pixelStride);
     try {
       if (writing) {
-        buffer.put(bytes, 0, size);
+        buffer.put(bytes, at, size);
       } else {
-        buffer.get(bytes, 0, size);
+        buffer.get(bytes, at, size);
       }
     } finally {
       buffer.position(position);

@@ -34,13 +34,30 @@ public final class YuvFrame {
     return crop(0, 0, frameWidth, frameHeight);
   }
 
-  /** Says which rectangle of the planes, in luma samples, is the picture. */
+  /** Says which rectangle of the planes, in luma samples, is the image. */
   public YuvFrame crop(int cropLeft, int cropTop, int cropWidth, int cropHeight) {
     left = cropLeft;
     top = cropTop;
     width = cropWidth;
     height = cropHeight;
     return this;
+  }
+
+  public int getWidth() {
+    return width;
+  }
+
+  public int getHeight() {
+    return height;
+  }
+
+  /** Another view of the same pixels. */
+  public YuvFrame duplicate() {
+    YuvFrame copy = new YuvFrame();
+    copy.y.set(y);
+    copy.u.set(u);
+    copy.v.set(v);
+    return copy.crop(left, top, width, height);
   }
 
   int chromaWidth() {

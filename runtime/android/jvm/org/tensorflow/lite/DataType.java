@@ -1,7 +1,0 @@
-package org.tensorflow.lite;
-
-/** See {@link Interpreter}. */
-public enum DataType {
-  FLOAT32,
-  UINT8
-}
