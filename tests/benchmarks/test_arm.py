@@ -42,7 +42,9 @@ def test_arm_gives_the_hosts_image_and_repeatable_counts(rows_of, one_image):
 def test_tiny_and_aligned_files_run_at_any_size(rows_of, one_image, untrained, exported):
     aligned = exported(untrained(family="unet", input="rgb"))
     models = "--model", bundled_file("tiny-x2", "rgb"), aligned, "--min-gain=-10"
-    rows = rows_of("--device", "arm", "--cpu", "a76", "--data", one_image, "--size", "51x37", *models)
+    rows = rows_of(
+        "--device", "arm", "--cpu", "a76", "--data", one_image, "--size", "51x37", *models
+    )
     tiny, unet = (rows[name, "tflite", "cortex-a76"] for name in ("tiny-x2.rgb", aligned.stem))
     for row in (tiny, unet):
         assert row["quality"]["one"]["host_difference_levels"] == 0

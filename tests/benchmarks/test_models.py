@@ -3,7 +3,7 @@
 import cv2
 import pytest
 import torch
-from support import shared, spoilt, without
+from support import examples, shared, spoilt, without
 
 from pisr.benchmarks import bench
 from pisr.benchmarks.cli import main
@@ -51,7 +51,9 @@ def test_an_aligned_colour_model_has_a_reference_of_each_kind(untrained, tmp_pat
         assert (cost.width, cost.height) == (37, 21) and cost.macs
         assert score.loss_db == reference.psnr_db - score.psnr_db
         assert "int8" in variant or score.float_difference_levels <= 1
-    rgb_db, luma_db = (rows[f"torch-float32{k}"].quality["chart"].rgb_psnr_db for k in ("", "-luma"))
+    rgb_db, luma_db = (
+        rows[f"torch-float32{k}"].quality["chart"].rgb_psnr_db for k in ("", "-luma")
+    )
     assert rgb_db != luma_db
 
 
@@ -126,3 +128,9 @@ def test_bad_models_are_explained(tmp_path, fails):
     for path, _ in spoilt(FILE, tmp_path):
         if b"other_tool" not in path.read_bytes():  # which is a sound third-party file
             assert str(path) in fails(main, "--model", path)
+
+
+def test_the_manuals_example_runs():
+    names = {}
+    exec(*examples("docs/benchmarks.md", "python"), names)
+    assert names["gain_db"] > 0.5

@@ -47,6 +47,7 @@ def test_an_output_that_cannot_be_written_fails_before_the_work(tmp_path, option
 
 
 def test_a_log_shows_progress(pictures, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_FIRST_LOG_SECONDS", 0)
     monkeypatch.setattr(progress, "_LOG_SECONDS", 0)
     assert main(["--model", str(FILE), "--data", str(pictures), "--runs", "0"]) == 0
     assert f"scoring {pictures.name} at x2 3/4\n" in capsys.readouterr().err

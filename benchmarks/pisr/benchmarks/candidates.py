@@ -11,7 +11,7 @@ import numpy as np
 
 from pisr.benchmarks import metrics
 from pisr.benchmarks.results import Row
-from pisr.benchmarks.runner import Planes, Runner, Upscale
+from pisr.benchmarks.runner import Planes, Runner, Upscale, packed_i420
 from pisr.benchmarks.settings import Settings
 from pisr.benchmarks.variants import VARIANTS, Variant
 from pisr.data.degradations import RESIZERS
@@ -60,8 +60,7 @@ def _upscale_frame(runner: Runner, planes: Planes) -> Pixels:
         return runner.upscaler.frame(planes, siting="center")[0]
     if runner.backend.channels == 1:
         return runner.upscale(planes[0])
-    packed = np.concatenate([plane.ravel() for plane in planes]).reshape(-1, planes[0].shape[1])
-    rgb = np.asarray(cv2.cvtColor(packed, cv2.COLOR_YUV2RGB_I420))
+    rgb = np.asarray(cv2.cvtColor(packed_i420(planes), cv2.COLOR_YUV2RGB_I420), np.uint8)
     return to_pixels(metrics.studio_luma(runner.upscale(rgb)))
 
 

@@ -16,11 +16,12 @@ from statistics import fmean
 import av
 import numpy as np
 from av.container import InputContainer
+from av.filter import Graph
 
 from pisr.benchmarks import metrics
 from pisr.benchmarks.candidates import Candidate
 from pisr.benchmarks.results import Score
-from pisr.benchmarks.runner import Planes
+from pisr.benchmarks.runner import Planes, packed_i420
 from pisr.data import degradations
 from pisr.data.resize import crop_to_multiple
 from pisr.runtime.arrays import Array, Pixels
@@ -46,14 +47,13 @@ def _opened(path: Path) -> Iterator[InputContainer]:
 def _planes(frame: av.VideoFrame) -> Planes:
     """The 8-bit 4:2:0 planes of any frame."""
     return tuple(
-        np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width].copy()
+        np.frombuffer(bytes(plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
         for plane in frame.reformat(format="yuv420p").planes
     )
 
 
 def _frame(planes: Planes, number: int, rate: Fraction = Fraction(30)) -> av.VideoFrame:
-    packed = np.concatenate([plane.ravel() for plane in planes]).reshape(-1, planes[0].shape[1])
-    frame = av.VideoFrame.from_ndarray(packed, "yuv420p")
+    frame = av.VideoFrame.from_ndarray(packed_i420(planes), "yuv420p")
     frame.pts, frame.time_base = number, 1 / rate
     return frame
 
@@ -69,7 +69,7 @@ def _round_trip(frames: Iterator[Planes], codec: str, crf: int, rate: Fraction) 
     encoder.height, encoder.width = first[0].shape
     encoder.pix_fmt, encoder.framerate, encoder.time_base = "yuv420p", rate, 1 / rate
     encoder.thread_count = decoder.thread_count = 1
-    encoder.options = {"crf": str(crf)} | options
+    encoder.options = {"crf": str(crf), **options}
     inputs = (_frame(planes, n, rate) for n, planes in enumerate(chain([first], frames)))
     packets = (packet for frame in chain(inputs, [None]) for packet in encoder.encode(frame))
     return (_planes(frame) for packet in chain(packets, [None]) for frame in decoder.decode(packet))
@@ -80,7 +80,7 @@ class _Vmaf:
 
     def __init__(self, height: int, width: int) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="pisr-vmaf-")
-        self._log, self._graph = Path(self._folder.name, "log.json"), av.filter.Graph()
+        self._log, self._graph = Path(self._folder.name, "log.json"), Graph()
         vmaf = self._graph.add(
             "libvmaf", model="version=vmaf_v0.6.1neg", log_fmt="json", log_path=str(self._log)
         )
@@ -191,6 +191,6 @@ class Clip:
             )
             if encoding:
                 rate = container.streams.video[0].guessed_rate or Fraction(30)
-                lows = _round_trip(lows, *encoding, rate)
+                lows = _round_trip(lows, *encoding, Fraction(rate.numerator, rate.denominator))
             for low, truth in zip(lows, truths, strict=True):
                 yield low, np.ascontiguousarray(truth[0])

@@ -25,6 +25,11 @@ _LITERT_BACKENDS = {
 }
 
 
+def packed_i420(planes: Planes) -> Pixels:
+    """One array, as OpenCV and PyAV take it."""
+    return np.concatenate([plane.ravel() for plane in planes]).reshape(-1, planes[0].shape[1])
+
+
 def probe_scale(backend: Backend, path: Path) -> int:
     with wrap_backend_errors(path):
         return backend.scale_at(*backend.fixed_size or (24, 32))
