@@ -13,7 +13,7 @@ import numpy as np
 
 from pisr.runtime.arrays import Array, Pixels, Scratch
 from pisr.runtime.errors import PisrError, first_line, lacks_memory, needs_extra
-from pisr.runtime.metadata import ModelInfo
+from pisr.runtime.metadata import ModelInfo, has_metadata
 
 SIZES_KEPT = 2
 _VNNI = 23, 28  # OpenCV's numbers for AVX-512 VNNI and AVX-VNNI
@@ -79,7 +79,7 @@ class Backend(ABC):
         return self.result()
 
     def scale_at(self, height: int, width: int) -> int:
-        """How much the model enlarges a image of this size; a ValueError if it does not."""
+        """How much the model enlarges an image of this size; a ValueError if it does not."""
         shape = self.run(np.zeros((height, width, self.channels), np.uint8)).shape
         scale: int = shape[0] // height
         if not scale or shape != (height * scale, width * scale, self.channels):
@@ -92,7 +92,7 @@ class LiteRtBackend(Backend):
         from ai_edge_litert.interpreter import Interpreter
 
         self._load = partial(Interpreter, model_content=content, num_threads=threads)
-        self._interpreter = self._load()
+        self._interpreter, self._exported = self._load(), has_metadata(content)
         (self._input,) = self._interpreter.get_input_details()
         (self._output,) = self._interpreter.get_output_details()
         self._read_shape(self._input["shape_signature"].tolist())
@@ -109,7 +109,13 @@ class LiteRtBackend(Backend):
         else:
             interpreter = self._load() if self._by_shape else self._interpreter
         interpreter.resize_tensor_input(self._input["index"], shape)
-        interpreter.allocate_tensors()
+        try:
+            interpreter.allocate_tensors()
+        except RuntimeError as error:
+            # XNNPACK says the same of a size that a third-party model cannot take.
+            if self._exported and "failed to reshape runtime" in str(error):
+                raise MemoryError(f"LiteRT cannot allocate a tile of shape {shape}") from error
+            raise
         return interpreter
 
     def bytes_per_pixel(self, info: ModelInfo) -> int:
@@ -154,7 +160,12 @@ class OnnxBackend(Backend):
         _fill(self._tensor, batch)
 
     def invoke(self) -> None:
-        self.outputs: list[Array] = self._session.run(None, {self._input.name: self._tensor})
+        try:
+            self.outputs: list[Array] = self._session.run(None, {self._input.name: self._tensor})
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            if lacks_memory(error):
+                raise MemoryError(first_line(error)) from error
+            raise
 
     def result(self) -> Pixels:
         return self._as_pixels(self.outputs[0])
@@ -169,12 +180,12 @@ def wrap_backend_errors(path: Path) -> Iterator[None]:
     """Report a backend's failure as a fault of the model file."""
     try:
         yield
-    except Exception as error:  # ONNX Runtime's errors share no narrower base
+    except Exception as error:
         if isinstance(error, PisrError) or lacks_memory(error):
             raise
         raise PisrError(
             f"{path} cannot be run as an image-to-image model ({first_line(error)}); "
-            "if it is damaged, copy or export it again"
+            "give a model with one grey or RGB input and output, or copy the file again"
         ) from error
 
 

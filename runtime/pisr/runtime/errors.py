@@ -1,11 +1,12 @@
 """The error that users see, and the wording that several commands share."""
 
 import difflib
+import errno
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-# How PyTorch, OpenCV, ONNX Runtime, libvips and Python say that memory has run out.
+# How ONNX Runtime, libvips and Python's threads and loader say that memory has run out.
 _NO_MEMORY = re.compile(
     "out of memory|(can't|cannot|failed to|unable to) allocate|insufficient memory|bad_alloc"
     "|error creating thread|can't start new thread|failed to map segment",
@@ -25,10 +26,13 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     return f"choose from {', '.join(known)}"
 
 
-def lacks_memory(error: BaseException) -> bool:
-    if isinstance(error, PisrError):
-        return False
-    return isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)) is not None
+def lacks_memory(error: BaseException, name: object = "") -> bool:
+    """Whether a library's error means that memory ran out. Its text may quote the file `name`."""
+    if isinstance(error, MemoryError | PisrError):
+        return isinstance(error, MemoryError)
+    if isinstance(error, OSError) and error.errno is not None:
+        return error.errno == errno.ENOMEM
+    return _NO_MEMORY.search(str(error).replace(str(name), "")) is not None
 
 
 def first_line(error: object) -> str:

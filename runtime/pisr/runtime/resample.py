@@ -22,7 +22,6 @@ _MAX_PERIOD = 9
 _BLOCK = 4  # output samples that share one small matrix
 _MAX_PRODUCT = 1 << 18  # multiply-adds in one product; OpenBLAS starts threads above this
 _BATCH_SAMPLES = 110_000  # at a time, so that their floats stay in the cache
-_PHASE_SAMPLES = 400_000  # more, since here OpenCV's calls cost more than the cache saves
 _DEPTHS = {1: cv2.CV_8U, 2: cv2.CV_16U}
 
 
@@ -122,7 +121,7 @@ def _sum_by_phase(rows: Array, origin: int, axis: Axis, wanted: slice, scratch: 
     period, step = axis.after // common, axis.before // common
     weights, depth = _repeating_weights(axis, period), _DEPTHS[rows.itemsize]
     result = scratch("filtered", (wanted.stop - wanted.start, rows.shape[1]), rows.dtype)
-    batch = max(1, _PHASE_SAMPLES // rows.shape[1])
+    batch = max(1, _BATCH_SAMPLES // rows.shape[1])
     halves = scratch("sums", (2, batch, rows.shape[1]), np.float32)
     for top in range(0, len(result), batch * period):
         for row in range(top, min(top + period, len(result))):
