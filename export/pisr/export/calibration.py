@@ -21,7 +21,9 @@ def calibration_patches(
     images: Iterator[Pixels]
     if folder is None:
         count = _GENERATED_IMAGES
-        images = (generated.image(index, 192, seed=0) for index in range(count))
+        images = (
+            generated.image(index, 192, 0, for_colour=channels == 3) for index in range(count)
+        )
     else:
         paths = folders.find_images(folder)
         paths = paths[:: len(paths) // (_MAX_IMAGES + 1) + 1]

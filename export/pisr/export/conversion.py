@@ -21,6 +21,7 @@ from pisr.networks.channels import graph_for
 from pisr.networks.checkpoint import Checkpoint
 from pisr.networks.graph import Graph, alignment, halo, scale
 from pisr.networks.int8 import Int8Student
+from pisr.runtime.arrays import Pixels
 from pisr.runtime.metadata import ModelInfo
 from pisr.runtime.progress import Progress
 
@@ -30,13 +31,14 @@ _VERIFIED_SIZE = (128, 96)  # multiples of any student's alignment
 
 def _int8_student(
     checkpoint: Checkpoint, calibrate: Path | None, progress: Progress
-) -> Int8Student:
+) -> tuple[Int8Student, list[Pixels]]:
+    """The student, and patches of the user's images if it was calibrated on them."""
     if checkpoint.int8 is not None and calibrate is None:
-        return checkpoint.int8
+        return checkpoint.int8, []
     side = _CALIBRATION_SIDE + 2 * halo(checkpoint.student.graph())
     patches = calibration_patches(calibrate, side, side, checkpoint.spec.image_channels, progress)
     batch = torch.from_numpy(np.stack(patches)).permute(0, 3, 1, 2) / 255
-    return Int8Student(checkpoint.student, batch.split(16))
+    return Int8Student(checkpoint.student, batch.split(16)), patches if calibrate else []
 
 
 def _write(graph: Graph, info: ModelInfo, settings: Settings) -> Content:
@@ -53,29 +55,29 @@ def _write(graph: Graph, info: ModelInfo, settings: Settings) -> Content:
             assert_never(settings.format)
 
 
-def _verify(graph: Graph, unrounded: Graph, info: ModelInfo, path: Path, settings: Settings) -> int:
-    """Returns the largest difference from PyTorch.
+def _verified_copy(graph: Graph, info: ModelInfo, settings: Settings) -> bytes:
+    """The file that stands for the export on an interpreter.
 
-    Running a 4K file takes gigabytes, so a fixed size is tried as a smaller copy, padded alike.
+    Running a 4K file takes gigabytes, so a fixed size becomes a small one that is padded alike.
+    A web page holds the int8 TFLite file's graph.
     """
     if settings.size:
         width, height = (np.mod(settings.size, info.alignment) + _VERIFIED_SIZE).tolist()
         settings = replace(settings, size=(width, height))
-    content, gain = _write(graph, info, settings), max(1, settings.strength)
+    if settings.format == "web":
+        settings = replace(settings, format="tflite")
+    content = _write(graph, info, settings)
     assert isinstance(content, bytes)
-    if settings.precision != "int8":
-        return verify(content, path, partial(run_in_torch, graph), FLOAT)
-    verify(content, path, partial(run_in_torch, unrounded), INT8_FROM_FLOAT.times(gain))
-    return verify(content, path, partial(run_in_torch, graph), INT8_FROM_SIMULATION.times(gain))
+    return content
 
 
 @torch.no_grad()
 def convert(model: Source, path: Path, settings: Settings, progress: Progress) -> Converted:
     """The content for `path`, which is only named in messages."""
     checkpoint = model if isinstance(model, Checkpoint) else Checkpoint.load(model)
-    student = checkpoint.student
-    if settings.precision == "int8":
-        student = _int8_student(checkpoint, settings.calibrate, progress)
+    student, int8, patches = checkpoint.student, settings.precision == "int8", list[Pixels]()
+    if int8:
+        student, patches = _int8_student(checkpoint, settings.calibrate, progress)
     graph, unrounded = (
         with_strength(graph_for(each, settings.input), settings.strength)
         for each in (student, checkpoint.student)
@@ -88,9 +90,15 @@ def convert(model: Source, path: Path, settings: Settings, progress: Progress) -
         research_only=checkpoint.research_only,
         strength=settings.strength,
     )
-    content = _write(graph, info, settings)
-    if settings.format == "web":  # the same int8 graph, which must be close to the float one
-        _verify(graph, unrounded, info, path, replace(settings, format="tflite"))
-    runs_here = settings.format in ("tflite", "onnx")
-    difference = _verify(graph, unrounded, info, path, settings) if runs_here else None
+    content, difference = _write(graph, info, settings), None
+    if settings.format != "mpv":
+        check, gain = (
+            partial(verify, _verified_copy(graph, info, settings), path),
+            max(1, info.strength),
+        )
+        if int8:
+            check(partial(run_in_torch, unrounded), INT8_FROM_FLOAT.times(gain), patches)
+        if settings.format != "web":
+            limit = INT8_FROM_SIMULATION.times(gain) if int8 else FLOAT
+            difference = check(partial(run_in_torch, graph), limit)
     return Converted(content, info, difference)

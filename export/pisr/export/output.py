@@ -21,7 +21,7 @@ def _default_name(model: Path, settings: Settings, name_precision: bool) -> str:
         settings.converter != "pisr" and settings.converter,
         settings.fragment and "fragment",
     ]
-    return "-".join(filter(None, parts)) + (spec.suffix or f"-{settings.format}")
+    return "-".join(part for part in parts if part) + (spec.suffix or f"-{settings.format}")
 
 
 def output_path(

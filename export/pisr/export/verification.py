@@ -1,6 +1,6 @@
 """Run a file on its real interpreter, and refuse it unless it agrees with its source."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from pisr.runtime.errors import PisrError
 from pisr.runtime.metadata import read_info
 
 _SIZES = ((37, 53), (91, 67))  # odd, unless the alignment rounds them up
+_MAX_IMAGES = 8
 _RECALIBRATE = "give --calibrate a folder of typical images, or export with --precision float32"
 
 
@@ -31,35 +32,52 @@ class Limit(NamedTuple):
 
 
 FLOAT = Limit(1, 0.5)
-INT8_FROM_SIMULATION = Limit(8, 0.5)  # one tie that rounds the other way grows through the layers
-INT8_FROM_FLOAT = Limit(60, 3.5, _RECALIBRATE)
+INT8_FROM_SIMULATION = Limit(8, 0.4)  # one tie that rounds the other way grows through the layers
+INT8_FROM_FLOAT = Limit(90, 3, _RECALIBRATE)
 ONNX2TF_FLOAT = Limit(2, 0.5)
 ONNX2TF_INT8 = Limit(100, 6, _RECALIBRATE)
 
 
-def _samples(backend: Backend, alignment: int) -> Iterator[Pixels]:
-    chart = generated.chart()
-    chart = np.asarray(cv2.resize(chart, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
-    chart = np.atleast_3d(chart if backend.channels == 3 else luma(chart))[60:, 60:]
+def _chart() -> Pixels:
+    half = cv2.resize(generated.chart(), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return np.asarray(half, np.uint8)[60:, 60:]
+
+
+def _samples(backend: Backend, alignment: int, images: Sequence[Pixels]) -> Iterator[Pixels]:
     aligned = [(h + -h % alignment, w + -w % alignment) for h, w in _SIZES]
-    for height, width in [backend.fixed_size] if backend.fixed_size else aligned:
-        yield crop_or_pad(chart, height, width)
+    for image in images[:: len(images) // _MAX_IMAGES + 1]:
+        image = np.atleast_3d(luma(image)) if image.shape[2] > backend.channels else image
+        for size in [backend.fixed_size] if backend.fixed_size else aligned:
+            yield np.broadcast_to(crop_or_pad(image, *size), (*size, backend.channels))
 
 
-def verify(content: bytes, path: Path, source: Callable[[Pixels], Pixels], limit: Limit) -> int:
-    """The largest difference from `source`, in 8-bit levels. Raises if that is over the limit."""
-    backend, peak = open_backend(content, path), 0
-    for sample in _samples(backend, read_info(content, path).alignment):
+def verify(
+    content: bytes,
+    path: Path,
+    source: Callable[[Pixels], Pixels],
+    limit: Limit,
+    images: Sequence[Pixels] = (),
+) -> int:
+    """The largest difference from `source`, in 8-bit levels. Raises if that is over the limit.
+
+    It is measured on some of the (H, W, C) `images`, or else on a test chart.
+    """
+    backend, differences = open_backend(content, path), []
+    for sample in _samples(backend, read_info(content, path).alignment, images or [_chart()]):
         expected = source(sample)
         with wrap_backend_errors(path):
-            actual = backend.run(sample).astype(np.int16)
-        problem = f"it returns shape {actual.shape} in place of {expected.shape}"
-        if actual.shape == expected.shape:
-            difference = np.abs(actual - expected)
-            peak = max(peak, int(difference.max()))
-            rms = np.sqrt(np.square(difference, dtype=np.float32).mean())
-            if peak <= limit.peak and rms <= limit.rms:
-                continue
-            problem = f"it differs from its source by up to {peak} levels, {rms:.1f} RMS"
-        raise PisrError(f"{path} was not written: {problem}; {limit.advice}")
-    return peak
+            actual = backend.run(sample).astype(np.float32)
+        if actual.shape != expected.shape:
+            raise PisrError(
+                f"{path} was not written: it returns shape {actual.shape} in place of "
+                f"{expected.shape}; choose another format or converter"
+            )
+        differences.append(np.abs(actual - expected).ravel())
+    difference = np.concatenate(differences)
+    peak, rms = difference.max(), np.sqrt(np.square(difference).mean())
+    if peak > limit.peak or rms > limit.rms:
+        raise PisrError(
+            f"{path} was not written: it differs from its source by up to {peak:.0f} levels, "
+            f"{rms:.1f} RMS; {limit.advice}"
+        )
+    return int(peak)

@@ -110,4 +110,5 @@ def convert(model: Source, path: Path, settings: Settings, progress: Progress) -
             _run_worker(folder, settings.precision, source, progress), info, path
         )
     limit = verification.ONNX2TF_INT8 if int8 else verification.ONNX2TF_FLOAT
-    return Converted(result, info, verification.verify(result, path, backend.run, limit))
+    images = patches if settings.calibrate else []
+    return Converted(result, info, verification.verify(result, path, backend.run, limit, images))

@@ -41,7 +41,10 @@ class _Builder:
         if not self.int8:
             return self.node("Relu", x) if relu else x
         # Unsigned, which is what ONNX Runtime's fast kernels take.
-        grid = [*map(self.constant, (np.float32(ACTIVATION_SCALE), np.uint8(zero_point + 128)))]
+        grid = (
+            self.constant(np.float32(ACTIVATION_SCALE)),
+            self.constant(np.uint8(zero_point + 128)),
+        )
         x = self.node("DequantizeLinear", self.node("QuantizeLinear", x, *grid), *grid)
         self.zero_points[x] = zero_point
         return x
