@@ -57,7 +57,7 @@ def _last_frame(frames: Sequence[Pixels], codec: Codec, quantizer: int) -> Pixel
     assert isinstance(decoder, av.VideoCodecContext)
     encoder.height, encoder.width = (max(side + side % 2, least) for side in (height, width))
     encoder.pix_fmt, encoder.time_base = "yuv420p", Fraction(1, 30)
-    encoder.options = _options(codec, quantizer)
+    encoder.options = {**_options(codec, quantizer)}
     encoder.thread_count = decoder.thread_count = 1
     padding = 0, encoder.height - height, 0, encoder.width - width
     bicubic = av.video.reformatter.Interpolation.BICUBIC

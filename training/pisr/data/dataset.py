@@ -1,7 +1,5 @@
 """Turn users' folders into a source of training patches, and pairs to validate on."""
 
-import json
-import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,26 +7,24 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-import cv2
 import numpy as np
 
 from pisr.data import folders
+from pisr.data.cache import cached_pairs, make_pool
 from pisr.data.pairs import PairFiles, find_pairs
 from pisr.data.reading import read_images
 from pisr.data.resize import crop_to_multiple
 from pisr.data.settings import Data, Mix
-from pisr.data.sources import DegradedImages, Source, StoredPairs, is_flat, with_channels
+from pisr.data.sources import DegradedImages, Source, StoredPairs, with_channels
 from pisr.data.store import ImageStore, Pair, PairStore
 from pisr.data.teacher import OutsideTeacher
 from pisr.media.formats import is_video
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.errors import PisrError
-from pisr.runtime.progress import Progress, Update, no_progress
+from pisr.runtime.progress import Progress, no_progress
 
 T = TypeVar("T")
 _VALIDATION_IMAGES, _VALIDATION_SIDE = 32, 288
-_POOL_SIDE = 128  # of a pooled pair, in low-resolution pixels
-_SAVE_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -83,7 +79,9 @@ class DatasetBuilder:
             high = np.ascontiguousarray(crop_to_multiple(image, self.scale))
             validation.append(Pair(source.degrade(high, rng)[0], high))
         fingerprint = _with_teacher(images.checksum, teacher)
-        patches = self._pool(source, teacher, fingerprint) if self.data.pool else source
+        patches: Source = source
+        if self.data.pool:
+            patches = make_pool(self.folder / "pool", source, teacher, fingerprint, self.progress)
         return Dataset(patches, validation, len(images), fingerprint, bool(held_out))
 
     def from_teacher(
@@ -93,21 +91,24 @@ class DatasetBuilder:
         images, held_out = self._read(roots, valid, 3)
         fingerprint = _with_teacher(images.checksum, teacher)
 
-        def pair(low: Pixels) -> Pair:
-            return self._converted(Pair(low, teacher(low)))
+        def taught(name: str, checksum: int, count: int, low: Callable[[int], Pixels]) -> PairStore:
+            def pair(index: int) -> Pair:
+                return self._converted(Pair(image := low(index), teacher(image)))
 
+            key = [checksum, teacher.checksum, self.channels]
+            return cached_pairs(self.folder / name, key, count, pair, self.progress)
+
+        pairs = taught("teacher", images.checksum, len(images), images.rows)
         lows = held_out or [self._first(images)]
-        key = [fingerprint, self.channels]
-        pairs = self._cached("teacher", key, len(images), lambda index: pair(images.rows(index)))
-        key.append(zlib.crc32(b"".join(low.tobytes() for low in lows)))
-        scored = self._cached("validation", key, len(lows), lambda index: pair(lows[index]))
+        checksum = zlib.crc32(b"".join(low.tobytes() for low in lows))
+        scored = taught("validation", checksum, len(lows), lows.__getitem__)
         validation = [Pair(scored.low.rows(i), scored.high.rows(i)) for i in range(len(lows))]
         source = StoredPairs(pairs, self.scale)
         return Dataset(source, validation, len(images), fingerprint, bool(held_out))
 
     def from_pairs(self, files: PairFiles, valid: Path | None) -> Dataset:
         self.skipped.extend(files.unmatched)
-        store, validation = PairStore(self.folder / "images", key=""), []
+        store = PairStore(self.folder / "images", key="")
         if valid is not None:
             if (found := folders.halves(valid)) is None:
                 raise PisrError(f"{valid} holds no pairs; give it folders named low and high")
@@ -184,42 +185,6 @@ class DatasetBuilder:
             images.append(image)
         self._require_some(images, roots)
         return images, held_out
-
-    def _cached(self, name: str, key: object, count: int, make: Callable[[int], Pair]) -> PairStore:
-        """`count` pairs, of which only those that an earlier run did not leave are made."""
-        store, saved = PairStore(self.folder / name, json.dumps(key)), time.monotonic()
-        while len(store) < count:
-            store.append(make(len(store)))
-            if len(store) == count or time.monotonic() - saved > _SAVE_SECONDS:
-                store.save()
-                saved = time.monotonic()
-            self.progress(Update(name, len(store), count))
-        return store
-
-    def _pool(
-        self, source: DegradedImages, teacher: OutsideTeacher | None, fingerprint: int
-    ) -> StoredPairs:
-        """The pool is the same for every seed, so that runs can share one."""
-        data = self.data
-        source = DegradedImages(source.images, self.scale, self.channels, data, self.mix, seed=0)
-
-        def make(index: int) -> Pair:
-            rng = np.random.default_rng([1, index])
-            for _ in range(8):
-                high = source.sharp_patch(_POOL_SIDE, rng)
-                if not is_flat(high):
-                    break
-            low, codec = source.degrade(high, rng)
-            if teacher is not None and (not data.teacher_codecs or codec in data.teacher_codecs):
-                taught, weight = with_channels(teacher(low), self.channels), data.teacher_weight
-                high = np.asarray(cv2.addWeighted(taught, weight, high, 1 - weight, 0))
-            return Pair(low, high)
-
-        settings = data.model_dump(
-            exclude={"patch_size", "high_patch_size", "batch_size", "grey_share"}
-        )
-        key = [fingerprint, self.scale, self.channels, settings, self.mix.model_dump()]
-        return StoredPairs(self._cached("pool", key, data.pool, make), self.scale)
 
 
 def _with_teacher(checksum: int, teacher: OutsideTeacher | None) -> int:

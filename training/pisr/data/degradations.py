@@ -67,9 +67,11 @@ def _earlier_frames(image: Pixels, count: int, rng: np.random.Generator) -> list
     frames = []
     for age in range(count, 0, -1):
         view = cv2.getRotationMatrix2D((width / 2, height / 2), age * degrees, 1 + age * zoom)
-        view[:, 2] += age * pan
-        options = {"flags": cv2.INTER_CUBIC, "borderMode": cv2.BORDER_REFLECT}
-        frames.append(np.asarray(cv2.warpAffine(image, view, (width, height), **options)))  # type: ignore[call-overload]
+        view[:, 2] = view[:, 2] + age * pan
+        moved = cv2.warpAffine(
+            image, view, (width, height), None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT
+        )
+        frames.append(np.asarray(moved))
     return frames
 
 
@@ -100,6 +102,6 @@ def mixed(
     if mix.twice_share and rng.random() < mix.twice_share:
         # The first codec's blocks lie elsewhere, as they do after a crop.
         top, left = rng.integers(8, size=2).tolist()
-        moved = np.asarray(cv2.copyMakeBorder(image, top, 0, left, 0, cv2.BORDER_REFLECT))
+        moved = np.pad(image, [(top, 0), (left, 0), (0, 0)][: image.ndim], "symmetric")
         image = np.ascontiguousarray(_compressed(moved, mix, rng)[0][top:, left:])
     return _compressed(image, mix, rng)

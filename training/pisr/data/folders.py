@@ -5,8 +5,9 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from pisr.media.formats import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_below
-from pisr.media.image_reader import read_rgb
+from pisr.media.folders import files_below
+from pisr.media.formats import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from pisr.media.image.reader import read_rgb
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.errors import PisrError
 
@@ -14,9 +15,9 @@ MIN_SIDE = 24
 MAX_PIXELS = 250_000_000
 
 # What people call the two halves of a set of pairs, in the names of folders and files.
-LOW_WORDS = "lr|lq|low|lowres|low[ _-]res(?:olution)?|small|inputs?|degraded|blurry|noisy"
+LOW_WORDS = "lr|lq|low(?:[ _-]?res(?:olution)?)?|small|inputs?|degraded|blurry|noisy"
 HIGH_WORDS = (
-    "hr|hq|gt|high|highres|hires|high[ _-]res(?:olution)?|big|large|targets?|sharp|clean"
+    "hr|hq|gt|hi(?:gh)?(?:[ _-]?res(?:olution)?)?|big|large|targets?|sharp|clean"
     "|truth|ground[ _-]?truth|originals?"
 )
 # In an EDSR or DIV2K tree the low halves are plain copies, which training makes for itself.
@@ -59,18 +60,17 @@ def halves(root: Path) -> tuple[Path, Path] | None:
     """
     paths = [path.relative_to(root) for path in all_images(root, videos=True)]
     low, high = _word(LOW_WORDS), _word(HIGH_WORDS)
+    # Two halves' names differ only in those words, unlike "low tide" and "high street".
     folders = sorted({folder for path in paths for folder in path.parents})
-    for folder in folders:
-        inside = (
-            [path for path in paths if folder in path.parents] if low.search(folder.name) else []
-        )
-        if not inside or _EDSR_LOW.search(inside[0].parent.as_posix()):
-            continue
-        for other in folders:
-            if other != folder and other.parent == folder.parent and high.search(other.name):
+    highs = {(f.parent, high.sub("", f.name)): f for f in folders if high.search(f.name)}
+    for folder in (folder for folder in folders if low.search(folder.name)):
+        rest = re.sub(r"[ _.-]x\d$", "", low.sub("", folder.name), flags=re.IGNORECASE)
+        if other := highs.get((folder.parent, rest)):
+            first = next(path for path in paths if folder in path.parents)
+            if not _EDSR_LOW.search(first.parent.as_posix()):
                 return root / folder, root / other
-    lows, highs = ({w.sub("", p.stem) for p in paths if w.search(p.stem)} for w in (low, high))
-    return (root, root) if 4 * len(lows & highs) > len(paths) else None
+    tagged = [{w.sub("", p.stem) for p in paths if w.search(p.stem)} for w in (low, high)]
+    return (root, root) if 4 * len(tagged[0] & tagged[1]) > len(paths) else None
 
 
 def refuse_pairs(root: Path, command: str) -> None:

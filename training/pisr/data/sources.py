@@ -14,7 +14,8 @@ from pisr.runtime.arrays import Pixels
 from pisr.runtime.colour import luma
 
 _GENERATED_IMAGES, _GENERATED_SLACK = 600, 64
-_FLAT_LEVELS, _FLAT_RETRIES = 4, 8
+_FLAT_LEVELS = 4
+FLAT_RETRIES = 8  # draws that may be spent on finding a patch that is not flat
 
 
 class Source(Protocol):
@@ -91,7 +92,7 @@ class StoredPairs:
     scale: int
 
     def patch(self, side: int, rng: np.random.Generator) -> Pair:
-        for _ in range(_FLAT_RETRIES):
+        for _ in range(FLAT_RETRIES):
             index, top, left, rows, columns = self.pairs.low.random_area(side, rng)
             low = self.pairs.low.rows(index, top, rows)[:, left : left + columns]
             if not is_flat(low):

@@ -1,4 +1,4 @@
-"""Rewrite a float graph as an equal one that suits int8: ReLUs only, and values that fill 0 to 1."""
+"""Rewrite a float graph to suit int8: only ReLUs, and values that fill 0 to 1."""
 
 from collections.abc import Sequence
 

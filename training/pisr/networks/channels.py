@@ -11,7 +11,7 @@ from pisr.runtime.catalog import InputKind
 
 
 def luma_to_rgb(graph: Graph) -> Graph:
-    """The head reads luma from RGB, the tail corrects all three alike, and chroma is interpolated."""
+    """The head takes luma from RGB, the tail corrects all three alike; chroma is interpolated."""
     body, layers, factor = residual.without_ends(graph), convs(graph), scale(graph)
     head, tail, corrects = layers["head"], layers["tail"], residual.is_residual(graph)
     head = head._replace(weight=head.weight * residual.LUMA.view(1, 3, 1, 1))
@@ -23,7 +23,7 @@ def luma_to_rgb(graph: Graph) -> Graph:
         scales, zero_point = tail.quant
         tail = tail._replace(quant=Quant(scales.repeat_interleave(3), zero_point))
         assert skip.quant is not None
-        # Chroma alone needs nine bits, so one skip carries what is above zero and one what is below.
+        # Chroma alone needs nine bits, so one skip carries its positive part and one the rest.
         below = skip._replace(quant=skip.quant._replace(zero_point=127))
         skips = [skip] if corrects else [skip, below]
     return residual.with_ends(body | {"head": head, "tail": tail}, factor, *skips)

@@ -134,13 +134,14 @@ def pad(x: Tensor, pixels: int) -> Tensor:
 
 def depth_to_space(x: Tensor, block: int) -> Tensor:
     count, _, height, width = x.shape
-    pixels = x.permute(0, 2, 3, 1).unflatten(3, (block, -1)).transpose(2, 3)
+    pixels = torch.unflatten(x.permute(0, 2, 3, 1), 3, (block, -1)).transpose(2, 3)
     return pixels.reshape(count, height * block, width * block, -1).permute(0, 3, 1, 2)
 
 
 def _fake_quantize(x: Tensor, zero_point: int) -> Tensor:
     """With a zero point of -128, saturation is also the ReLU."""
-    x = F.hardtanh(x, *((end - zero_point) * ACTIVATION_SCALE for end in (-128, 127)))
+    lowest, highest = ((end - zero_point) * ACTIVATION_SCALE for end in (-128, 127))
+    x = F.hardtanh(x, lowest, highest)
     x.detach().mul_(255).round_().mul_(ACTIVATION_SCALE)  # a straight-through estimator
     return x
 

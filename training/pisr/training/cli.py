@@ -80,7 +80,8 @@ def _summary(result: "training.TrainingResult", arguments: argparse.Namespace) -
     step = shlex.join(["pisr-export", str(arguments.out), "--format", "tflite"])
     if result.psnr_db <= result.bicubic_db:
         step = f"train for more steps into a new folder; or to export it as it is: {step}"
-    return f"{result.model_path}: {where} {result.psnr_db:.3f} dB{against}, {', '.join(gains)}. Next: {step}"
+    score = f"{where} {result.psnr_db:.3f} dB{against}"
+    return f"{result.model_path}: {score}, {', '.join(gains)}. Next: {step}"
 
 
 def _train(arguments: argparse.Namespace) -> int:

@@ -63,7 +63,7 @@ def _device(kind: str, processes: int) -> torch.device:
     if not present.get(kind):
         shared = f" for each of {local_processes} processes" * (processes > 1)
         raise PisrError(f"PyTorch finds no {kind} device here{shared}; use --device cpu")
-    return torch.device(kind, int(os.environ.get("LOCAL_RANK", "0")) if kind == "cuda" else None)
+    return torch.device(f"cuda:{os.environ.get('LOCAL_RANK', '0')}" if kind == "cuda" else kind)
 
 
 @contextmanager

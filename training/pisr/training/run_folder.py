@@ -78,8 +78,8 @@ class RunFolder:
                 header = _upgrade_format_1(header)
             recipe = make_recipe(header["recipe"], source=str(self.state_path))
             scores = [Score(*score) for score in header["scores"]]
-            notes = (header[key] for key in ("request", "fingerprint", "start_db"))
-            return RunState(recipe, *notes, scores=scores, tensors=tensors)
+            notes = {key: header[key] for key in ("request", "fingerprint", "start_db")}
+            return RunState(recipe, scores=scores, tensors=tensors, **notes)
         except (KeyError, IndexError, TypeError, AttributeError) as error:
             raise checkpoint.damaged(self.state_path, "its metadata describes no run") from error
 

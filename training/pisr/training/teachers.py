@@ -35,7 +35,7 @@ class LightEncoder(nn.Module):
     def forward(self, high: Tensor) -> Tensor:
         phases = F.pixel_unshuffle(high, self.scale).contiguous(memory_format=torch.channels_last)
         correction: Tensor = self.correction(4 * phases - 2)
-        return phases.unflatten(1, (-1, self.scale**2)).mean(2) + correction / 4
+        return torch.unflatten(phases, 1, (-1, self.scale**2)).mean(2) + correction / 4
 
 
 def paper_encoder(scale: int, channels: int) -> nn.Module:
