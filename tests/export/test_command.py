@@ -1,7 +1,7 @@
 """pisr-export and `export`: names, messages, and the files that they may replace."""
 
-import os
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +13,10 @@ from pisr.export import conversion, export
 from pisr.export.cli import main
 from pisr.networks.checkpoint import Checkpoint
 from pisr.runtime import PisrError, Upscaler
+
+
+def names():
+    return [path.name for path in Path().iterdir()]
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +51,7 @@ def test_the_function_returns_a_result_and_leaves_the_process_alone(tmp_path, pi
         calibrate=pictures,
         progress=updates.append,
     )
-    assert os.listdir() == [result.path.name] == ["tiny-x2-luma-8x6-strength0.5.tflite"]
+    assert names() == [result.path.name] == ["tiny-x2-luma-8x6-strength0.5.tflite"]
     assert (result.info, result.size_bytes) == (
         Upscaler(result.path).info,
         result.path.stat().st_size,
@@ -85,7 +89,7 @@ def test_only_an_earlier_export_is_replaced_without_force(tmp_path, fails, file_
         assert "--force" in fails(main, *line)
         assert path.read_bytes() == content
     assert main([*line, "--force"]) == 0
-    assert os.listdir() == [Upscaler(path).path.name]
+    assert names() == [Upscaler(path).path.name]
 
 
 def test_a_second_export_to_one_path_is_refused(pictures):
@@ -110,7 +114,7 @@ def test_a_file_that_disagrees_with_pytorch_never_takes_the_name(monkeypatch, op
     monkeypatch.setattr(conversion, "write_tflite", write_wrongly)
     with pytest.raises(PisrError, match="differs from its source"):
         export("tiny-x2", path, **options)
-    assert (os.listdir(), path.read_bytes()) == ([path.name], earlier)
+    assert (names(), path.read_bytes()) == ([path.name], earlier)
 
 
 def test_int8_that_is_far_from_its_float_model_is_refused():
@@ -147,7 +151,7 @@ def test_bad_requests_are_explained(fails):
     for options in ({"format": "gif"}, {"input": "yuv"}, {"size": (0, 4)}, {"size": "4x4"}):
         with pytest.raises(PisrError):
             export(**options)
-    assert not os.listdir()
+    assert not names()
 
 
 def test_without_pytorch_the_extra_is_named():

@@ -1,6 +1,7 @@
 """Where an export goes, and what it may replace."""
 
 from os import PathLike
+from os.path import realpath  # Path.resolve raises on a link to itself
 from pathlib import Path
 
 from pisr.export.settings import FORMATS, Content, Settings, Source
@@ -27,7 +28,7 @@ def _default_name(model: Path, settings: Settings, name_precision: bool) -> str:
 def output_path(
     model: Source, output: catalog.Model | None, settings: Settings, name_precision: bool
 ) -> Path:
-    source = Path(model if isinstance(model, str | PathLike) else "model").resolve()
+    source = Path(realpath(model if isinstance(model, str | PathLike) else "model"))
     suffix = FORMATS[settings.format].suffix
     name = _default_name(source, settings, name_precision)
     path = Path(output or name)
@@ -39,7 +40,7 @@ def output_path(
         raise PisrError(
             f"{path} is a file, and {settings.format} is a folder; give another --output"
         )
-    if path.resolve() == source:
+    if Path(realpath(path)) == source:
         raise PisrError(f"{path} is the input; give another --output")
     return path
 

@@ -74,11 +74,10 @@ class Settings:
             ("--converter", self.converter, ("pisr", "onnx2tf")[: 1 + (self.format == "tflite")]),
         ):
             if value not in offered:
+                other = "" if self.format == "tflite" else ", or use --format tflite"
                 raise PisrError(
                     f"--format {self.format} has no {option} {value}; "
-                    f"choose {' or '.join(offered)}"
-                    + ", or use --format tflite"
-                    * (self.format != "tflite")
+                    f"choose {' or '.join(offered)}{other}"
                 )
         if self.fragment and self.format != "mpv":
             raise PisrError(f"--format {self.format} has no --fragment; it is for --format mpv")
