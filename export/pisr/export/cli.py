@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
-from pisr.export.settings import FORMATS, Converter, Precision
+from pisr.export.formats import FORMATS, Converter, Precision
 from pisr.runtime import catalog
 from pisr.runtime.command import frame_size, run_command
 from pisr.runtime.progress import shown_progress

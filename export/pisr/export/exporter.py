@@ -3,17 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from pisr.export.formats import Converter, Format, Precision, format_spec
 from pisr.export.output import check_replaceable, output_path, write
-from pisr.export.settings import (
-    Converter,
-    Format,
-    Precision,
-    Settings,
-    Size,
-    Source,
-    format_spec,
-    onnx_file,
-)
+from pisr.export.settings import Settings, Size, Source, onnx_file
 from pisr.runtime import catalog
 from pisr.runtime.arguments import check_strength, checked_size
 from pisr.runtime.atomic import claim

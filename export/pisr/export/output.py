@@ -4,7 +4,8 @@ from os import PathLike
 from os.path import realpath  # Path.resolve raises on a link to itself
 from pathlib import Path
 
-from pisr.export.settings import FORMATS, Content, Settings, Source
+from pisr.export.formats import FORMATS
+from pisr.export.settings import Content, Settings, Source
 from pisr.runtime import catalog, metadata
 from pisr.runtime.atomic import write_atomically
 from pisr.runtime.errors import PisrError

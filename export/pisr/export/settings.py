@@ -1,10 +1,11 @@
-"""The formats, and what a user may ask of each."""
+"""What a converter is given, and what it returns."""
 
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
+from pisr.export.formats import Converter, Format, Precision, format_spec
 from pisr.runtime.catalog import InputKind, Model
 from pisr.runtime.command import MAX_SIDE
 from pisr.runtime.errors import PisrError
@@ -13,9 +14,6 @@ from pisr.runtime.metadata import ModelInfo
 if TYPE_CHECKING:
     from pisr.networks.checkpoint import Checkpoint
 
-Format = Literal["tflite", "onnx", "mpv", "web"]
-Precision = Literal["int8", "float16", "float32"]
-Converter = Literal["pisr", "onnx2tf"]
 Size = tuple[int, int]  # (width, height)
 Content = bytes | dict[str, bytes]  # a file, or a folder's files by name
 Source: TypeAlias = "Model | Checkpoint"
@@ -30,27 +28,6 @@ class Converted(NamedTuple):
 def onnx_file(model: Source) -> Path | None:
     is_onnx = isinstance(model, str | PathLike) and Path(model).suffix.lower() == ".onnx"
     return Path(str(model)) if is_onnx else None
-
-
-class FormatSpec(NamedTuple):
-    suffix: str  # empty for a folder
-    precisions: tuple[Precision, ...]  # the first is the default
-    inputs: tuple[InputKind, ...] = ("rgb", "luma")  # the first is the default
-    takes_size: bool = True
-
-
-FORMATS: dict[Format, FormatSpec] = {
-    "tflite": FormatSpec(".tflite", ("int8", "float16", "float32")),
-    "onnx": FormatSpec(".onnx", ("float32", "int8")),
-    "mpv": FormatSpec(".glsl", ("float32",), ("luma",), takes_size=False),
-    "web": FormatSpec("", ("int8",), ("rgb",), takes_size=False),
-}
-
-
-def format_spec(format: Format) -> FormatSpec:
-    if format not in FORMATS:
-        raise PisrError(f"{format!r} is not a format; choose from {', '.join(FORMATS)}")
-    return FORMATS[format]
 
 
 @dataclass(frozen=True, kw_only=True)

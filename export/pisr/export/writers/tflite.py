@@ -9,7 +9,8 @@ from ai_edge_litert import schema_py_generated as schema
 from torch import Tensor
 
 from pisr.export.flatbuffer import finish, make
-from pisr.export.settings import Precision, Size
+from pisr.export.formats import Precision
+from pisr.export.settings import Size
 from pisr.export.writers.padding import alignment_padding, input_halos
 from pisr.networks.graph import ACTIVATION_SCALE, Add, Conv, Crop, DepthToSpace, Graph
 from pisr.networks.quantization import integers
