@@ -1,25 +1,24 @@
 """Timings of Upscaler."""
 
-import subprocess
-import sys
 from functools import partial
 from pathlib import Path
 
-import cv2
 import numpy as np
 from inputs import cut_out, photo
-from report import Call, heading, line, timed
+from report import Call, command, heading, line, timed
 
+from pisr.benchmarks.cpu import limited_threads
 from pisr.benchmarks.footprint import peak_memory_mb
 from pisr.benchmarks.runner import Runner
-from pisr.export.exporter import export
-from pisr.networks.checkpoint import Checkpoint
+from pisr.export import export
+from pisr.export.settings import FORMATS
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.catalog import InputKind, bundled_file
 from pisr.runtime.upscaler import Upscaler
 
 _MEMORY_SCRIPT = """
 import sys, numpy as np
+from pisr.benchmarks.cpu import limited_threads
 from pisr.benchmarks.footprint import peak_memory_mb
 from pisr.runtime import Upscaler
 side, model = int(sys.argv[1]), sys.argv[2]
@@ -33,12 +32,12 @@ print(peak_memory_mb() - before - output_mb)
 def _bare(model: str, kind: InputKind, frame: Pixels) -> tuple[str, Call]:
     runner = Runner(bundled_file(model, kind))
     runner.prepare(frame)
-    return f"bare {kind} file", runner.session.invoke
+    return f"bare {kind} file", runner.backend.invoke
 
 
+@limited_threads()
 def time_library(folder: Path) -> None:
     heading("Python library, on one thread unless it says otherwise")
-    cv2.setNumThreads(1)
     upscale = Upscaler(threads=1)
     for width, height in ((320, 180), (853, 480), (1920, 1080), (3840, 2160)):
         frame = photo(width, height)
@@ -78,11 +77,11 @@ def time_library(folder: Path) -> None:
             ("one", partial(upscale, frame)),
             "0.59 at most",
         )
-    for precision in ("int8", "float32"):
-        export(Checkpoint.load("small-x2"), folder / "m.onnx", "onnx", precision)
+    for precision in FORMATS["onnx"].precisions[::-1]:
+        path = export("small-x2", folder / "m.onnx", format="onnx", precision=precision).path
         timed(
             f"ONNX {precision}, RGB 853x480",
-            partial(Upscaler(folder / "m.onnx", 1), rgb),
+            partial(Upscaler(path, 1), rgb),
             ("LiteRT", plain[1]),
         )
     small, large = photo(1000, 1000), photo(10_000, 10_000)
@@ -95,7 +94,7 @@ def time_library(folder: Path) -> None:
     )
     if peak_memory_mb() is not None:
         for side, model in ((1000, "small-x2"), (10_000, "small-x2"), (3000, "large-x4")):
-            used = subprocess.check_output([sys.executable, "-c", _MEMORY_SCRIPT, str(side), model])
+            used = command("python", "-c", _MEMORY_SCRIPT, side, model)()
             line(
                 f"working memory, {model}, {side**2 // 10**6} megapixels, default threads",
                 float(used),

@@ -1,14 +1,40 @@
-"""The table of timings, a line at a time."""
+"""The tables of timings: printed a line at a time, and saved as the manual's page."""
 
-from collections.abc import Callable
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import NamedTuple
+from unittest.mock import patch
 
+from pisr.benchmarks.machine import describe_machine
 from pisr.benchmarks.timing import in_turns
+from pisr.runtime.atomic import write_atomically
 
 Call = Callable[[], object]
 
+ROOT = Path(__file__).parents[2]
+_PAGE = ROOT / "docs/timings.md"
+_INTRODUCTION = """# Timings
+
+`make timings` writes this page. The model is `small-x2`, or for files the member of `small` that
+the command picks, unless another is named. A time is the median of several runs, taken in turns
+with what it is set against; a long job runs once. A target is for the ratio, where there is one.
+"""
+_lines: list[str] = []
+
+
+def _add(text: str) -> None:
+    _lines.append(text)
+    print(text, flush=True)
+
 
 def heading(title: str) -> None:
-    print(f"\n### {title}\n\n| Case | Figure | Against | Ratio | Target |\n|---|--:|---|--:|---|")
+    _add(f"\n## {title}\n\n| Case | Figure | Against | Ratio | Target |\n|---|--:|---|--:|---|")
 
 
 def line(
@@ -21,7 +47,7 @@ def line(
     base = (
         f"{against[0]}: {against[1]:.1f} {unit} | {figure / against[1]:.2f}" if against else " | "
     )
-    print(f"| {case} | {figure:.1f} {unit} | {base} | {target} |", flush=True)
+    _add(f"| {case} | {figure:.1f} {unit} | {base} | {target} |")
 
 
 def timed(
@@ -31,3 +57,49 @@ def timed(
     times = in_turns({"ours": call} | ({"base": against[1]} if against else {}), runs)
     base = (against[0], times["base"].median_ms) if against else None
     line(case, times["ours"].median_ms, "ms", base, target)
+
+
+def once_ms(call: Call) -> float:
+    start = time.perf_counter()
+    call()
+    return (time.perf_counter() - start) * 1000
+
+
+class Span(NamedTuple):
+    start: float  # in seconds
+    end: float
+
+
+@contextmanager
+def calls_of(*functions: str) -> Iterator[list[Span]]:
+    """Yields a list that gets the span of each call of these functions."""
+    times: list[Span] = []
+
+    def noting(function: Callable[..., object], *arguments: object, **options: object) -> object:
+        start = time.perf_counter()
+        result = function(*arguments, **options)
+        times.append(Span(start, time.perf_counter()))
+        return result
+
+    with ExitStack() as stack:
+        for name in functions:
+            stack.enter_context(patch(name, partial(noting, resolve_name(name))))
+        yield times
+
+
+def command(name: str, *arguments: object, stdin: bytes = b"") -> Callable[[], bytes]:
+    """A call of one of this environment's programs, which returns its standard output."""
+    words = [str(Path(sys.executable).with_name(name)), *map(str, arguments)]
+    return lambda: subprocess.check_output(words, input=stdin, stderr=subprocess.DEVNULL)
+
+
+def save(group: str, order: Sequence[str]) -> None:
+    """Put the lines so far on the page, in place of the group's last ones."""
+    marks = {name: f"From `make timings ONLY={name}`" for name in order}
+    old = _PAGE.read_text("utf-8").split("\n## ")[1:] if _PAGE.exists() else []
+    sections = {name: f"\n## {text}" for text in old for name in order if marks[name] in text}
+    source = f"{marks[group]}, on {describe_machine()['processor']}."
+    sections[group] = "\n".join([*_lines, "", source, ""])
+    _lines.clear()
+    page = _INTRODUCTION + "".join(sections.get(name, "") for name in order)
+    write_atomically(_PAGE, page.encode())

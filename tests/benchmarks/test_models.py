@@ -134,3 +134,8 @@ def test_the_manuals_example_runs():
     names = {}
     exec(*examples("docs/benchmarks.md", "python"), names)
     assert names["gain_db"] > 0.5
+
+
+def test_files_of_one_name_are_told_apart(exported):
+    files = [str(exported(kind=kind)) for kind in ("rgb", "luma")]
+    assert [row.model for row in bench(files, runs=0).rows[2:]] == files

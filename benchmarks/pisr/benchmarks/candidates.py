@@ -156,13 +156,17 @@ def load_candidates(settings: Settings, folder: Path, progress: Progress) -> lis
             found += _from_checkpoint(model, settings, folder / f"model-{number}")
             continue
         runner = Runner(path := Path(model))
-        candidate = _from_file(path.stem, path.suffix.lstrip("."), runner)
+        namesakes = sum(Path(other).name == path.name for other in settings.models)
+        candidate = _from_file(
+            path.stem if namesakes == 1 else model, path.suffix.lstrip("."), runner
+        )
         if reference is not None and runner.upscaler is not None:
             info, is_judged = runner.upscaler.info, True
-            candidate = replace(candidate, reference=reference(info.input, info.strength))
-            if (scale := reference(info.input, info.strength).scale) != info.scale:
+            judge = reference(info.input, info.strength)
+            candidate = replace(candidate, reference=judge)
+            if judge.scale != info.scale:
                 raise PisrError(
-                    f"{path} is x{info.scale}, and {checkpoint} is x{scale}; "
+                    f"{path} is x{info.scale}, and {checkpoint} is x{judge.scale}; "
                     "give the checkpoint that it was exported from"
                 )
         found.append(candidate)

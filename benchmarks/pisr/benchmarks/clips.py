@@ -6,7 +6,7 @@ import math
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain, islice, tee
@@ -15,7 +15,6 @@ from statistics import fmean
 
 import av
 import numpy as np
-from av.container import InputContainer
 from av.filter import Graph
 
 from pisr.benchmarks import metrics
@@ -24,32 +23,23 @@ from pisr.benchmarks.results import Score
 from pisr.benchmarks.runner import Planes, packed_i420
 from pisr.data import degradations
 from pisr.data.resize import crop_to_multiple
+from pisr.media.video.enlarging import planes_of
+from pisr.media.video.opening import open_input, videos_of, wrap_read_errors
 from pisr.runtime.arrays import Array, Pixels
 from pisr.runtime.errors import PisrError
 
 _MIN_SIDE = 32  # of a shrunk frame
+# These settings make an encode repeat to the bit.
 _ENCODERS: dict[str, tuple[str, dict[str, str]]] = {
-    "h264": ("libx264", {}),
+    "h264": ("libx264", {"x264-params": "cpu-independent=1"}),
     "hevc": ("libx265", {"x265-params": "log-level=none:pools=none:frame-threads=1"}),
     "vp9": ("libvpx-vp9", {"b": "0", "cpu-used": "2"}),
 }
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[InputContainer]:
-    try:
-        with av.open(path) as container:
-            yield container
-    except av.FFmpegError as error:
-        raise PisrError(f"{path} cannot be read: {error}") from error
-
-
 def _planes(frame: av.VideoFrame) -> Planes:
     """The 8-bit 4:2:0 planes of any frame."""
-    return tuple(
-        np.frombuffer(bytes(plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
-        for plane in frame.reformat(format="yuv420p").planes
-    )
+    return tuple(planes_of(frame.reformat(format="yuv420p")))
 
 
 def _frame(planes: Planes, number: int, rate: Fraction = Fraction(30)) -> av.VideoFrame:
@@ -59,7 +49,7 @@ def _frame(planes: Planes, number: int, rate: Fraction = Fraction(30)) -> av.Vid
 
 
 def _round_trip(frames: Iterator[Planes], codec: str, crf: int, rate: Fraction) -> Iterator[Planes]:
-    """Encode at a constant rate factor, on one thread so that runs repeat, and decode."""
+    """Encode at a constant rate factor, and decode."""
     first = next(frames)
     library, options = _ENCODERS[codec]
     encoder = av.CodecContext.create(library, "w")
@@ -166,9 +156,9 @@ class Clip:
         match = re.fullmatch(r"(h264|hevc|vp9)-?(\d*)", self.degradation)
         return match and (match[1], int(match[2] or 27))
 
-    def _sources(self, container: InputContainer, scale: int) -> Iterator[Planes]:
+    def _sources(self, frames: Iterator[av.VideoFrame], scale: int) -> Iterator[Planes]:
         """The frames, cropped so that their shrunk copies have even sides."""
-        decoded = islice(container.decode(video=0), self.frames)
+        decoded = islice(frames, self.frames)
         first = next(decoded, None)
         if first is None or min(first.height, first.width) < _MIN_SIDE * scale:
             raise PisrError(
@@ -183,14 +173,16 @@ class Clip:
         """Each small frame, with its chroma sited in the centre, and the luma that it came from."""
         encoding = self._encoding()
         downscaler = "bicubic" if encoding else self.degradation
-        with _opened(self.path) as container:
-            truths, sources = tee(self._sources(container, scale))
+        with open_input(self.path, self.path) as container, wrap_read_errors(self.path):
+            if not (videos := videos_of(container)):
+                raise PisrError(f"{self.path} has no video that can be decoded; give a video file")
+            truths, sources = tee(self._sources(container.decode(videos[0]), scale))
             lows: Iterator[Planes] = (
                 tuple(degradations.shrink(plane, scale, downscaler) for plane in planes)
                 for planes in sources
             )
             if encoding:
-                rate = container.streams.video[0].guessed_rate or Fraction(30)
+                rate = videos[0].guessed_rate or Fraction(30)
                 lows = _round_trip(lows, *encoding, Fraction(rate.numerator, rate.denominator))
             for low, truth in zip(lows, truths, strict=True):
                 yield low, np.ascontiguousarray(truth[0])

@@ -13,7 +13,7 @@ import cpuinfo
 def _processor() -> str:
     info = cpuinfo.get_cpu_info()
     details = [platform.machine(), f"{os.cpu_count()} cores"]
-    if info["arch"] == "X86_64":  # where int8 is several times as fast with VNNI
+    if info.get("arch") == "X86_64":  # where int8 is several times as fast with VNNI
         has_vnni = any("vnni" in flag for flag in info.get("flags", ()))
         details.append("VNNI" if has_vnni else "no VNNI")
     return f"{info.get('brand_raw', platform.machine())} ({', '.join(details)})"

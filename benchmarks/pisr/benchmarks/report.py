@@ -88,6 +88,7 @@ def render_report(
         costs=table.without_empty_columns(
             [table.name_cells(r) | table.cost_cells(r, c) for r in rows for c in r.costs]
         ),
+        fits=[table.fit_line(fit, results.settings["fps"]) for fit in results.fits],
         chart=chart and _data_url(chart),
         models=models,
     ).encode()

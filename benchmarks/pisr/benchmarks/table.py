@@ -127,7 +127,7 @@ def _gains_table(rows: Sequence[Row], name: str, degradations: Sequence[str]) ->
     return f"{title}\n{_text(lines)}"
 
 
-def _fit_line(fit: Fit, fps: float) -> str:
+def fit_line(fit: Fit, fps: float) -> str:
     what = f"x{fit.scale}, {'compressed' if fit.heavy else 'clean'} input"
     where = f"{fit.width}x{fit.height} at {fps:g} fps on {fit.threads} thread(s)"
     if fit.model is None:
@@ -160,5 +160,5 @@ def summary(results: Results) -> str:
     if lines:
         tables.append(_text(lines))
     if results.fits:
-        tables.append("\n".join(_fit_line(fit, settings["fps"]) for fit in results.fits))
+        tables.append("\n".join(fit_line(fit, settings["fps"]) for fit in results.fits))
     return "; ".join(facts) + "\n" + "\n\n".join(tables)
