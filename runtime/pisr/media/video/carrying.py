@@ -38,16 +38,18 @@ def kind_of(stream: Stream) -> str:
 
 def _copy(stream: Stream, reader: Reader, output: OutputContainer) -> tuple[Stream, Convert]:
     copy = output.add_stream_from_template(stream, opaque=True)
-    context, head = copy.codec_context, reader.head[stream.index]
+    context, head, steps = copy.codec_context, reader.head[stream.index], None
     if stream.type == "audio" and head:
         # What comes before zero only primes the decoder.
         early_s = max(-seconds(head[0], head[0].pts), 0)
         if early_s and stream.name != "opus":
             context.initial_padding = round(early_s * context.sample_rate)
-        if stream.name == "aac" and not context.extradata:  # a pipe's header cannot wait for it
+        if stream.name == "aac" and not context.extradata:
+            # ADTS has it in each packet, which is too late for the header of a pipe.
             first = av.Packet(bytes(head[0]))
             (first,) = av.BitStreamFilterContext("aac_adtstoasc", stream).filter(first)
             context.extradata = bytes(first.get_sidedata("new_extradata"))
+            steps = "aac_adtstoasc,side_data=remove=new_extradata"
     if stream.name == "dvdsub" and b"size:" not in (context.extradata or b""):
         video = reader.videos[0].codec_context  # players would take the new size for the canvas
         context.extradata = b"size: %dx%d\n%b" % (
@@ -56,11 +58,16 @@ def _copy(stream: Stream, reader: Reader, output: OutputContainer) -> tuple[Stre
             context.extradata or b"",
         )
 
+    rewriter = av.BitStreamFilterContext(steps, stream) if steps else None
+
     def convert(packet: Packet | None) -> list[Packet]:
         if packet is None:
             return []
-        packet.stream = copy
-        return [packet]
+        with wrap_read_errors(reader.source):
+            packets = rewriter.filter(packet) if rewriter else [packet]
+        for each in packets:
+            each.stream = copy
+        return packets
 
     return copy, convert
 
@@ -132,6 +139,8 @@ def _can_copy(stream: Stream, muxer: str) -> bool:
 
 def _routes(stream: Stream, reader: Reader, muxer: str) -> Iterator[Route]:
     """The ways to carry a stream, best first."""
+    if stream.type == "audio" and not getattr(stream.codec_context, "sample_rate", 0):
+        return  # a broadcast lists it, but has not sent it yet
     if _can_copy(stream, muxer):
         yield Route(partial(_copy, stream, reader))
     if (context := stream.codec_context) is None:

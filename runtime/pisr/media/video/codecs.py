@@ -28,8 +28,9 @@ class Codec:
     def layout(self, source: av.VideoFormat, alpha: bool, odd: bool) -> av.VideoFormat:
         """The planar YUV format that is nearest to `source` and that the encoder takes."""
         chroma = "444" if odd and self.name in ("h264", "hevc") else subsampling(source)
-        offered = {known.name for known in av.Codec(self.encoder, "w").video_formats or ()}
-        depths = sorted((8, 10, 12, 16), key=lambda n: (n < bits(source), abs(n - bits(source))))
+        offered = {each.name for each in av.Codec(self.encoder, "w").video_formats or ()}
+        known = (8, 10, 16) if alpha and self.alpha else (8, 10, 12, 16)  # to older decoders too
+        depths = sorted(known, key=lambda n: (n < bits(source), abs(n - bits(source))))
         # VP9 with alpha is widely played only as 4:2:0.
         chromas = ["420"] if alpha and self.name == "vp9" else [chroma, "420", "422", "444"]
         names = (

@@ -6,7 +6,7 @@ import av
 from av.video.codeccontext import VideoCodecContext
 from av.video.stream import VideoStream
 
-from pisr.media.video.opening import damaged, is_recording, wrap_read_errors
+from pisr.media.video.opening import damaged, frame_rate, is_recording, wrap_read_errors
 from pisr.media.video.timeline import Packet
 
 # FFmpeg's own decoders for these ignore WebM's alpha.
@@ -37,8 +37,7 @@ class Decoder:
         if stream.name == "hevc":  # which otherwise passes over damage in silence
             self.context.options["err_detect"] = "explode"
         self._is_recording = is_recording(stream.container)  # type: ignore[arg-type]
-        rate = stream.average_rate or stream.guessed_rate or 25
-        self._usual_duration = max(round(1 / float(rate) / float(stream.time_base)), 1)
+        self._usual_duration = max(round(1 / frame_rate(stream) / float(stream.time_base)), 1)
         self._next_pts = self._last_pts = -(2**63)
         self._packet_pts: int | None = None
         self._broken: av.VideoFrame | None = None

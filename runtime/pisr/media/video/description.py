@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pisr.media.check import Contents, check_output
+from pisr.media.source import Source
 from pisr.media.video import codecs, side_data, tags
 from pisr.media.video.carrying import kind_of
 from pisr.media.video.container import Plan
 from pisr.media.video.decoding import has_alpha
-from pisr.media.video.opening import open_input, stated_end_s, videos_of
+from pisr.media.video.demuxing import open_whole, whole_packets
+from pisr.media.video.opening import stated_end_s, videos_of
 from pisr.media.video.reader import Reader
 from pisr.media.video.track import Track
 
@@ -35,15 +37,15 @@ def _expected(reader: Reader, plan: Plan, tracks: Sequence[Track]) -> Contents:
 
 
 def _found(path: Path, name: object, needs_frame: bool) -> Contents:
-    with open_input(path, name) as container:
+    with open_whole(Source(path)) as container:
         videos = videos_of(container)
         main, context = videos[0], videos[0].codec_context
         kinds = tags.file_kinds(container) | side_data.stream_kinds(main)
         if "display_matrix" in context.coded_side_data:
             kinds.add(side_data.ROTATION)
         frames, first = 0, None
-        for packet in container.demux(tuple(videos)):
-            frames += bool(packet.size)
+        for packet in whole_packets(container, name):
+            frames += packet.stream in videos
             if needs_frame and first is None and packet.stream is main:
                 first = next(iter(main.decode(packet)), None)
         assert context.format is not None

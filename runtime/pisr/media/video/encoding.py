@@ -12,6 +12,7 @@ from pisr.media.options import PRESETS, Options
 from pisr.media.video import codecs, side_data
 from pisr.media.video.colour import Colour, chroma_location
 from pisr.media.video.logs import quiet_svt
+from pisr.media.video.opening import frame_rate
 from pisr.media.video.timeline import Packet
 from pisr.runtime.chroma import Siting
 
@@ -68,7 +69,7 @@ class Encoder:
         settings: Settings,
         user: Options,
     ) -> None:
-        codec, rate = settings.codec, Fraction(source.average_rate or source.guessed_rate or 25)
+        codec, rate = settings.codec, frame_rate(source)
         if codec.name == "av1":
             rate = min(max(rate, Fraction(1)), Fraction(240))  # all that the encoder takes
         stream = output.add_stream(codec.encoder, rate)
@@ -84,6 +85,8 @@ class Encoder:
         context.sample_aspect_ratio = settings.pixel_aspect
         settings.colour.tag(context)
         stream.set_display_matrix(settings.matrix)
+        if output.format.name in ("asf", "avi"):  # which store only decoding times
+            context.max_b_frames = 0
         if codec.name == "hevc" and output.format.name in ("mp4", "mov"):
             context.codec_tag = "hvc1"  # the only tag that Apple's players take
         context.options = {**_options(settings, first, float(rate), user)}

@@ -4,6 +4,7 @@ import io
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from fractions import Fraction
 from pathlib import Path
 from typing import BinaryIO
 
@@ -69,6 +70,14 @@ def is_cover(stream: Stream) -> bool:
 def videos_of(container: InputContainer) -> list[VideoStream]:
     """The moving pictures that can be decoded."""
     return [s for s in container.streams.video if s.codec_context and not is_cover(s)]
+
+
+def frame_rate(stream: VideoStream) -> Fraction:
+    """Some demuxers give their clock's rate in its place."""
+    rates = stream.average_rate, stream.guessed_rate
+    return next(
+        (Fraction(rate.num, rate.den) for rate in rates if rate and rate < 1000), Fraction(25)
+    )
 
 
 def _enter_box(file: BinaryIO, wanted: bytes) -> bool:

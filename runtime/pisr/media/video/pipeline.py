@@ -12,11 +12,10 @@ from pisr.media.job import Job, Result
 from pisr.media.video.carrying import Convert
 from pisr.media.video.compression import quality_of
 from pisr.media.video.container import Plan, muxer_for
-from pisr.media.video.demuxing import late_streams
 from pisr.media.video.description import check_video
 from pisr.media.video.encoding import Encoder
 from pisr.media.video.enlarging import Enlarger
-from pisr.media.video.opening import is_cover
+from pisr.media.video.opening import frame_rate, is_cover
 from pisr.media.video.overlap import ahead
 from pisr.media.video.reader import Reader, open_reader
 from pisr.media.video.timeline import Packet
@@ -82,7 +81,7 @@ def _mux(packets: Iterator[Packet], output: OutputContainer) -> None:
 
 def _estimated_frames(reader: Reader) -> int:
     length_s = (reader.container.duration or 0) / av.time_base
-    return sum(v.frames or round(length_s * float(v.average_rate or 0)) for v in reader.videos)
+    return sum(v.frames or round(length_s * frame_rate(v)) for v in reader.videos)
 
 
 @contextmanager
@@ -145,12 +144,7 @@ def upscale_video(job: Job) -> Result:
         with _wrap_write_errors(job, main):
             file = path or stack.enter_context(job.open_pipe())
             _write(file, reader, plan, tracks, upscaler, job)
-        late = late_streams(reader.container)
-        if "video" in late:
-            raise PisrError(
-                f"{job.source} goes on in a new video stream, as unlike recordings do when they "
-                "are joined; upscale each one by itself"
-            )
+        late = reader.late_streams()
         left_out = check_video(path, job.target, reader, plan, list(tracks.values()))
         left_out |= plan.stripped | {f"late {kind} stream" for kind in late}
         notes = [note for track in tracks.values() for note in track.notes()]

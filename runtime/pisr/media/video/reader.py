@@ -11,8 +11,7 @@ from av.video.stream import VideoStream
 
 from pisr.media.source import Source
 from pisr.media.video import demuxing, timeline
-from pisr.media.video.logs import captured_log
-from pisr.media.video.opening import is_format, is_recording, open_input, stated_end_s, videos_of
+from pisr.media.video.opening import is_recording, stated_end_s, videos_of
 from pisr.media.video.timeline import Packet, seconds
 from pisr.runtime.errors import PisrError
 
@@ -35,6 +34,14 @@ class Reader:
         self.videos = [video for video in videos if self.head[video.index]]
         if not self.videos:
             raise PisrError(f"{source} has no video that can be decoded; give an image or a video")
+        if not all(video.codec_context.format for video in self.videos[1:]):
+            raise self._unlike_parts()
+
+    def _unlike_parts(self) -> PisrError:
+        return PisrError(
+            f"{self.source} goes on in a new video stream, as unlike recordings do when they are "
+            "joined; upscale each one by itself"
+        )
 
     def _read_head(self, videos: list[VideoStream]) -> list[Packet]:
         wanted = dict.fromkeys((stream.index for stream in self.container.streams.audio), 1)
@@ -58,18 +65,23 @@ class Reader:
 
     def others(self) -> list[Stream]:
         """The streams that are not enlarged, less those that are only a container's structure."""
-        has_chapters = bool(self.container.chapters())
+        chapters = len(self.container.chapters())
 
         def is_structure(stream: Stream) -> bool:
-            if stream.type == "audio":  # a broadcast may list a stream that it does not send
-                return stream.codec_context is not None and not stream.codec_context.sample_rate  # type: ignore[attr-defined]
             return stream.type == "data" and (
                 stream.name == "dvd_nav_packet"
                 or "timecode" in stream.metadata
-                or (has_chapters and stream.frames == len(self.container.chapters()))
+                or stream.frames == chapters > 0
             )
 
         return [s for s in self.container.streams if s not in self.videos and not is_structure(s)]
+
+    def late_streams(self) -> list[str]:
+        """The types of the streams, other than video, that began too late to be read."""
+        late = demuxing.late_streams(self.container)
+        if "video" in late:
+            raise self._unlike_parts()
+        return late
 
     def packets(self) -> Iterator[Packet]:
         """All of them, from the start. Call it once."""
@@ -82,26 +94,13 @@ class Reader:
 
     def held_until_s(self) -> float:
         """Once all is read: the stated end, if no packet lasts until then, and otherwise 0."""
-        container = self.container
-        if self.source.pipe or not (
-            is_format(container, "mov") or is_format(container, "matroska")
-        ):
+        if self.source.pipe or self.container.duration_estimation_method != "stream":
             return 0
-        end_s = stated_end_s(container, self.source.path) - timeline.start_s(container)
+        end_s = stated_end_s(self.container, self.source.path) - timeline.start_s(self.container)
         return end_s if end_s > max(self.ends_s.values()) + 0.1 else 0
 
 
 @contextmanager
 def open_reader(source: Source) -> Iterator[Reader]:
-    with captured_log() as lines:
-        container = open_input(source.pipe or source.path, source)
-    with container:
-        if not is_format(container, "mov"):  # whose demuxer also logs harmless faults as errors
-            demuxing.check_log(lines, container, source)
-        elif source.pipe and b"moov" not in source.head:
-            raise PisrError(
-                f"{source} is an MP4 with its index at the end, which a pipe cannot reach; "
-                "give the file by name, or pipe Matroska or MPEG-TS"
-            )
-        demuxing.check_index(container, source)
+    with demuxing.open_whole(source) as container:
         yield Reader(container, source)
