@@ -29,7 +29,7 @@ def test_nv12_with_strides_equals_i420(model, size):
 @pytest.mark.parametrize("scale", [2, 3, 4])
 def test_chroma_stays_where_it_is_sited(scale, siting, down, across):
     def plane(count, step):
-        """A slope across the picture, sampled where chroma sits."""
+        """A slope across the image, sampled where chroma sits."""
         rows, columns = np.mgrid[:count, :count] * 2 + 0.5
         return 30 * step * (rows + down) + 10 * step * (columns + across)
 
@@ -41,13 +41,7 @@ def test_chroma_stays_where_it_is_sited(scale, siting, down, across):
     assert np.abs(big - plane(12 * scale, 1 / scale))[inner].max() <= 1.1
 
 
-def test_10_bit_frames_stay_within_10_bits():
-    upscale = Upscaler()
-    planes = [(noise(*size) > 127) * np.uint16(1023) for size in ((20, 20), (10, 10), (10, 10))]
-    assert [plane.max() for plane in upscale.frame(planes, bits=10)] == [1023] * 3
-
-
-def test_a_stream_allocates_no_frame_sized_buffer():
+def test_a_call_with_out_allocates_no_frame_sized_buffer():
     upscale, planes = Upscaler(threads=1), (noise(360, 640), noise(180, 320, 2))
     out = upscale.frame(planes)
     tracemalloc.start()

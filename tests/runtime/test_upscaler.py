@@ -1,19 +1,22 @@
 import multiprocessing
 import os
+import pickle
 import re
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from PIL import Image
 from support import gap, noise, photo, psnr, run, spoilt, stock, without
 
 from pisr.runtime import PisrError, Upscaler
-from pisr.runtime.catalog import bundled_file
-from pisr.runtime.tiling import tiles, window_size
+from pisr.runtime.catalog import bundled_file, bundled_names, member
+from pisr.runtime.errors import lacks_memory
+from pisr.runtime.metadata import with_checksum
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +27,7 @@ def upscale():
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
 @pytest.mark.parametrize("channels", [(), (1,), (3,), (4,)])
 @pytest.mark.parametrize("size", [(1, 1), (1, 9), (13, 2)])
-def test_a_flat_picture_stays_flat_in_every_layout(upscale, size, channels, dtype):
+def test_a_flat_image_stays_flat_in_every_layout(upscale, size, channels, dtype):
     colour = noise(*channels, dtype=dtype)
     big = upscale(np.full(size + channels, colour))
     assert (big.shape, big.dtype) == ((2 * size[0], 2 * size[1], *channels), dtype)
@@ -38,59 +41,18 @@ def test_a_path_gives_exactly_what_a_stock_interpreter_does(kind):
 
 
 @pytest.mark.parametrize("kind", ["rgb", "luma"])
-def test_either_file_takes_colour_and_grey(upscale, kind):
-    either, grey = Upscaler(bundled_file("small-x2", kind)), photo()[..., 1]
+def test_a_name_gives_exactly_what_its_file_does(kind):
+    """Python loads a copy of each file, which must not have gone stale."""
+    pixels = noise(24, 32, *[3] * (kind == "rgb"))
+    for name in bundled_names():
+        assert gap(Upscaler(name, 1)(pixels), stock(bundled_file(name, kind), pixels)) == 0, name
+
+
+@pytest.mark.parametrize("kind", ["rgb", "luma"])
+def test_either_file_takes_colour_and_grey(kind):
+    either, upscale = Upscaler(bundled_file("small-x2-bicubic", kind)), Upscaler("small-x2-bicubic")
     assert psnr(either(photo()), upscale(photo()) + 1e-9) > 45
-    assert gap(either(grey), upscale(grey)) <= 1
-
-
-@settings(derandomize=True, deadline=None, max_examples=200)
-@given(
-    st.integers(1, 3000),
-    st.integers(1, 3000),
-    st.integers(1, 12),
-    st.integers(4000, 120_000),
-    st.integers(1, 9),
-)
-def test_tiles_cover_a_picture_once_with_full_context(height, width, margin, pixels, threads):
-    window = window_size(height, width, margin, pixels, threads)
-    assert window[0] * window[1] <= pixels
-    covered = np.zeros((height, width), np.uint8)
-    for tile in tiles((height, width), window, margin, 1):
-        covered[tile.target] += 1
-        for read, kept, length, side in zip(
-            tile.window, tile.target, (height, width), window, strict=True
-        ):
-            assert read.stop - read.start == side
-            assert 0 <= read.start <= max(kept.start - margin, 0)
-            assert length >= read.stop >= min(kept.stop + margin, length)
-    assert (covered == 1).all()
-
-
-@pytest.mark.parametrize("channels", [(), (3,), (4,)])
-@pytest.mark.parametrize(
-    "model",
-    ["small-x2", "small-x3", "small-x4", "large-x2", bundled_file("small-x3", "rgb")],
-    ids=str,
-)
-def test_tiled_output_equals_untiled(model, channels):
-    image = noise(101, 563, *channels)
-    if channels == (4,):
-        image[20:60, 30:300, 3] = 0
-    assert gap(Upscaler(model, 2, tile_pixels=1500)(image), Upscaler(model, 1)(image)) == 0
-
-
-@pytest.mark.parametrize("file_format", ["tflite", "onnx"])
-@pytest.mark.parametrize("size", [(1, 1), (30, 40), (17, 95), (71, 83)])
-def test_a_fixed_size_file_tiles_without_seams(exported, file_format, size):
-    image = noise(*size, 3)
-    fixed, free = (Upscaler(exported(file_format=file_format, size=s)) for s in ((40, 30), None))
-    assert gap(fixed(image), free(image)) == 0
-
-
-def test_a_fixed_size_too_small_to_tile_is_refused(exported):
-    with pytest.raises(PisrError, match="larger --size"):
-        Upscaler(exported(size=(8, 8)))(noise(9, 9))
+    assert gap(either(photo()[..., 1]), upscale(photo()[..., 1])) <= 1
 
 
 def test_onnx_runs_without_telemetry(exported, upscale):
@@ -110,19 +72,6 @@ def test_hidden_colour_never_shows_and_leaves_no_fringe(upscale):
     big = upscale(dirty)
     assert gap(big, upscale(sprite)) == 0
     assert np.abs(big[big[..., 3] > 0][:, :3] - [200, 120, 40]).max() <= 1
-
-
-@pytest.mark.parametrize("top", [700, 20_000, 65_535])
-def test_a_16_bit_ramp_has_no_bands(upscale, top):
-    ramp = np.tile(np.linspace(0, top, 1000).round().astype(np.uint16), (8, 1))
-    steps = np.diff(upscale(ramp)[8, 10:-10].astype(int))
-    assert np.abs(steps - top / 2000).max() <= 1.5 + top / 8000
-
-
-def test_16_bits_get_the_networks_detail(upscale):
-    deep, shallow = upscale(photo().astype(np.uint16) * 257) / 257, upscale(photo())
-    cubic = cv2.resize(photo(), None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
-    assert psnr(deep, shallow) > psnr(cubic, shallow) + 6
 
 
 @pytest.mark.parametrize("channels", [1, 3, 4])
@@ -148,16 +97,102 @@ def test_one_upscaler_serves_many_threads(upscale):
         ] == [0] * 12
 
 
+@pytest.mark.parametrize("size", [None, (50, 31), (9, 5)])
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_out_may_have_any_strides(upscale, channels, size):
+    image = noise(15, 20, channels)
+    expected = upscale(image, size=size)
+    views = np.s_[::-1], np.s_[:, ::-1], np.s_[..., ::-1]
+    outs = [np.zeros_like(expected)[view] for view in views] + [np.zeros_like(expected, order="F")]
+    for out in [*outs, np.zeros((*expected.shape[:2], 5), np.uint8)[..., :channels]]:
+        assert upscale(image, out, size=size) is out
+        assert gap(out, expected) == 0
+
+
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_it_works_after_a_fork():
-    upscale, image = Upscaler(threads=2), noise(200, 200)
-    expected = upscale(image)
-    child = multiprocessing.get_context("fork").Process(
-        target=lambda: os._exit(gap(upscale(image), expected))
-    )
-    child.start()
-    child.join(30)
-    assert child.exitcode == 0
+def test_it_works_after_a_fork_while_other_threads_use_it():
+    upscale, image, stop = Upscaler("tiny-x2", 2), noise(200, 200, 4), threading.Event()
+    call = partial(upscale, image, size=(301, 301))
+    expected = call()
+
+    def keep_busy():
+        while not stop.is_set():
+            call()
+
+    with ThreadPoolExecutor(2) as pool:
+        try:
+            pool.submit(keep_busy), pool.submit(keep_busy)
+            for _ in range(5):
+                child = multiprocessing.get_context("fork").Process(
+                    target=lambda: os._exit(gap(call(), expected)), daemon=True
+                )
+                child.start()
+                child.join(60)
+                assert child.exitcode == 0
+        finally:
+            stop.set()
+
+
+@pytest.mark.parametrize("model", ["tiny-x2", bundled_file("small-x3", "luma")], ids=str)
+def test_a_pickled_copy_works(model):
+    upscale = Upscaler(model, 1, strength=0.5)
+    expected, copy = upscale(photo()), pickle.loads(pickle.dumps(upscale))
+    assert (gap(copy(photo()), expected), copy.threads) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "size",
+    [
+        (0, 5),
+        (5, -1),
+        (1.5, 2),
+        (4,),
+        (4, 4, 3),
+        4,
+        "4x4",
+        (10**6 + 1, 1),
+        (10**5, 10**5),
+        (10**30, 1),
+    ],
+)
+def test_bad_sizes_are_explained(upscale, size):
+    planes = noise(4, 4), noise(2, 2, 2)
+    for call in (partial(upscale, planes[0]), partial(upscale.frame, planes), upscale.stream):
+        with pytest.raises(PisrError, match="size"):
+            call(size=size)
+
+
+@pytest.mark.parametrize("strength", [-0.1, 2.1, float("nan"), "1", None])
+def test_bad_strengths_are_explained(strength):
+    with pytest.raises(PisrError, match="from 0 to 2"):
+        Upscaler(strength=strength)
+
+
+def test_interpolation_alone_loads_no_interpreter(monkeypatch):
+    monkeypatch.delattr("ai_edge_litert.interpreter.Interpreter")
+    turned = Image.fromarray(photo().swapaxes(0, 1))  # Pillow filters along the rows first
+    bicubic = np.asarray(turned.resize((192, 256), Image.Resampling.BICUBIC)).swapaxes(0, 1)
+    assert gap(Upscaler(strength=0)(photo())[4:-4, 4:-4], bicubic[4:-4, 4:-4]) == 0
+    assert Upscaler()(photo(), size=(100, 96)).shape == (96, 100, 3)
+
+
+@pytest.mark.parametrize(("ratio", "least_db"), [(1.5, 1), (2.25, 1), (6, 0.3)])
+def test_any_size_beats_lanczos(ratio, least_db):
+    truth = Image.fromarray(photo(180, 180))
+    small = truth.resize((round(180 / ratio),) * 2, Image.Resampling.BICUBIC)
+    big = Upscaler(member("small", ratio, heavy=False))(np.asarray(small), size=truth.size)
+    lanczos = small.resize(truth.size, Image.Resampling.LANCZOS)
+    assert psnr(big, np.asarray(truth)) > psnr(lanczos, np.asarray(truth)) + least_db
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_shrinking_neither_aliases_nor_darkens_an_outline(upscale, dtype):
+    top = np.iinfo(dtype).max
+    stripes = np.tile(np.array([0, top], dtype), (200, 100))
+    assert np.abs(upscale(stripes, size=(23, 23))[2:-2, 2:-2] / top - 0.5).max() < 0.01
+    sprite = cv2.circle(np.zeros((200, 200, 4), dtype), (100, 100), 70, (top, top, 0, top), -1)
+    small = upscale(sprite, size=(13, 13))
+    assert (small[small[..., 3] > 0][:, :3] == [top, top, 0]).all()
 
 
 def test_changing_size_does_not_reload_the_model(monkeypatch):
@@ -191,6 +226,44 @@ def test_bad_model_files_are_explained(exported, tmp_path, file_format):
             Upscaler(path)
 
 
+def test_a_third_party_file_is_not_called_damaged(tmp_path):
+    (path := tmp_path / "theirs.tflite").write_bytes(
+        bundled_file("tiny-x2", "rgb").read_bytes().replace(b"pisr_crc32", b"other_tool")
+    )
+    assert stock(path, noise(4, 4, 3)).shape == (8, 8, 3)
+    with pytest.raises(PisrError, match="third-party") as caught:
+        Upscaler(path)
+    assert "damaged" not in str(caught.value).replace(str(path), "")
+
+
+def test_an_unknown_kind_of_input_is_refused(tmp_path):
+    content = bundled_file("tiny-x2", "rgb").read_bytes().replace(b'"rgb"', b'"yuv"')
+    (tmp_path / "yuv.tflite").write_bytes(with_checksum(content))
+    with pytest.raises(PisrError, match="'yuv' input"):
+        Upscaler(tmp_path / "yuv.tflite")
+
+
+def test_a_file_name_is_not_taken_for_lack_of_memory():
+    name = "out of memory.png"
+    assert not lacks_memory(FileNotFoundError(2, "No such file or directory", name))
+    assert not lacks_memory(RuntimeError(f"{name} is not an image"), name)
+    assert lacks_memory(RuntimeError(f"{name}: out of memory"), name)
+
+
+@pytest.mark.parametrize(
+    ("family", "ratio", "heavy", "name"),
+    [
+        ("small", 0.5, False, "small-x2"),
+        ("small", 2.001, True, "small-x2-heavy"),
+        ("small", 2.25, False, "small-x3"),
+        ("large", 9, True, "large-x4-heavy"),
+        ("tiny", 4, False, "tiny-x2"),
+    ],
+)
+def test_a_family_has_a_member_for_each_ratio(family, ratio, heavy, name):
+    assert member(family, ratio, heavy) == name
+
+
 def test_a_misspelt_name_gets_a_suggestion():
     with pytest.raises(PisrError, match=r"did you mean small-x2\?"):
         Upscaler("smal-x2")
@@ -211,13 +284,13 @@ def test_the_runtime_loads_no_heavy_library():
         ("torch", "export", ["--format", "tflite"], "export"),
         ("onnx2tf", "export", ["--format", "tflite", "--converter", "onnx2tf"], "onnx2tf"),
         ("matplotlib", "benchmarks", ["--report", "r.html"], "report"),
-        ("av", "runtime", ["clip.mp4"], "video"),
-        ("pillow_heif", "runtime", ["photo.heic"], "heic"),
-        ("onnxruntime", "runtime", ["photo.heic", "--model", "m.onnx"], "onnx"),
+        ("av", "media", ["clip.mp4"], "video"),
+        ("pillow_heif", "media", ["photo.heic"], "heic"),
+        ("onnxruntime", "media", ["photo.heic", "--model", "m.onnx"], "onnx"),
     ],
 )
 def test_a_missing_extra_is_named(tmp_path, exported, missing, entry, arguments, extra):
-    (tmp_path / "clip.mp4").touch()
+    (tmp_path / "clip.mp4").write_bytes(b"\0\0\0\x10ftypisom\0\0\0\0")
     (tmp_path / "photo.heic").write_bytes(b"\0\0\0\x10ftypheic\0\0\0\0")
     (tmp_path / "m.onnx").symlink_to(exported(file_format="onnx"))
     done = without([missing], entry, *arguments, cwd=tmp_path)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from pisr.runtime.arrays import Array, Scratch
-from pisr.runtime.tiling import Area, grown
+from pisr.runtime.tiling import Area, grown, relative
 
 _FAINT = 8  # a pixel this many times more transparent than a neighbour has no colour to trust
 _FILL_RADIUS = 5
@@ -16,8 +16,8 @@ _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 def visible_colour(image: Array, area: Area, scratch: Scratch) -> Array:
     """The RGB of an RGBA image's area, with hidden pixels coloured like visible ones nearby."""
-    (rows, columns), read = area, grown(area, (HALO, HALO), image.shape)
-    rgba, top, left = image[read], read[0].start, read[1].start
+    read = grown(area, (HALO, HALO), image.shape)
+    rgba = image[read]
     size = rgba.shape[:2]
     colour = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB, scratch("colour", (*size, 3), rgba.dtype))
     alpha = cv2.extractChannel(rgba, 3, scratch("alpha", size, rgba.dtype))
@@ -28,7 +28,7 @@ def visible_colour(image: Array, area: Area, scratch: Scratch) -> Array:
     if width:
         box = grown(np.s_[y : y + height, x : x + width], (_FILL_RADIUS, _FILL_RADIUS), size)
         _fill(colour[box], shown[box], scratch)
-    return colour[rows.start - top : rows.stop - top, columns.start - left : columns.stop - left]
+    return colour[relative(area, (read[0].start, read[1].start))]
 
 
 def _fill(colour: Array, shown: Array, scratch: Scratch) -> None:

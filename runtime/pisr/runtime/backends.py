@@ -14,6 +14,7 @@ import numpy as np
 from pisr.runtime.arrays import Array, Pixels, Scratch
 from pisr.runtime.errors import PisrError, first_line, lacks_memory, needs_extra
 from pisr.runtime.metadata import ModelInfo, has_metadata
+from pisr.runtime.tiling import Area
 
 SIZES_KEPT = 2
 _VNNI = 23, 28  # OpenCV's numbers for AVX-512 VNNI and AVX-VNNI
@@ -69,6 +70,9 @@ class Backend(ABC):
     def result(self) -> Pixels:
         """The output. It may be the session's own memory: let go of it before the next call."""
 
+    def copy_result(self, area: Area, out: Pixels) -> None:
+        out[...] = self.result()[area]
+
     def bytes_per_pixel(self, info: ModelInfo) -> int:
         """Roughly how much working memory each pixel of a tile takes."""
         return 1000
@@ -119,8 +123,9 @@ class LiteRtBackend(Backend):
         return interpreter
 
     def bytes_per_pixel(self, info: ModelInfo) -> int:
-        # XNNPACK keeps a pointer for every tap of every layer at every pixel.
-        return 40 + 64 * info.halo // info.alignment
+        # XNNPACK keeps a pointer for every tap of every layer at every pixel. A U-shaped network
+        # has fewer pixels in its deeper layers, but keeps wide features for its skips.
+        return (40 if info.alignment == 1 else 200) + 64 * info.halo // info.alignment
 
     def feed(self, pixels: Pixels) -> None:
         batch = self._as_batch(pixels)
@@ -132,6 +137,13 @@ class LiteRtBackend(Backend):
 
     def result(self) -> Pixels:
         return self._as_pixels(self._interpreter.tensor(self._output["index"])())
+
+    def copy_result(self, area: Area, out: Pixels) -> None:
+        tensor = self._interpreter.tensor(self._output["index"])()
+        if tensor.dtype == np.int8 and not self._channels_first:  # one pass, and not two
+            np.bitwise_xor(tensor[0][area].view(np.uint8), 128, out=out)
+        else:
+            super().copy_result(area, out)
 
 
 class OnnxBackend(Backend):

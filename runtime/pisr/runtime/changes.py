@@ -20,7 +20,7 @@ class Changes:
         self._blocks = ceil(shape[0] / block), ceil(shape[1] / block)
         padded = self._blocks[0] * block, self._blocks[1] * block, *shape[2:]
         self._frames = [np.zeros(padded, dtype) for _ in range(2)]
-        self._stale = np.ones(self._blocks, np.uint8)
+        self._stale: Array = np.ones(self._blocks, np.uint8)
 
     def update(self, plane: Array, halo: int) -> Array:
         """Take the next frame, and return a copy that lasts until the one after."""

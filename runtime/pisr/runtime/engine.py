@@ -64,9 +64,10 @@ class Engine:
         (first, *chroma), out = layout.shapes, layout.out_shapes[0]
         axes = Axis(first[0], out[0]), Axis(first[1], out[1])
         down, across = (a._replace(cosited=c) for a, c in zip(axes, layout.cosited, strict=True))
+        restores = self.info.scale == 1 and first == out  # such as a third-party denoiser
         return [
-            Enlarged(first, axes, layout.peak, self.info, self._strength)
-            if self._strength and grows(axes)
+            Enlarged(layout, axes, self.info, self._strength)
+            if self._strength and (grows(axes) or restores)
             else Interpolated(first, axes, layout.peak),
             *(Interpolated(shape, (down, across), layout.peak) for shape in chroma),
         ]

@@ -12,7 +12,7 @@ from pisr.runtime.tiling import Shape, whole
 FULL_STRENGTH = 256
 
 
-def feed(worker: Worker, pixels: Array, tile: Shape) -> None:
+def run_backend(worker: Worker, pixels: Array, tile: Shape) -> None:
     """Run the backend on pixels of its own kind, whose edge is repeated to fill the tile."""
     height, width = pixels.shape[:2]
     if (height, width) != tile:
@@ -25,7 +25,7 @@ def feed(worker: Worker, pixels: Array, tile: Shape) -> None:
 
 def _in_8_bits(worker: Worker, pixels: Array, tile: Shape, scale: int) -> Array:
     def run(fed: Array) -> Array:
-        feed(worker, fed, tile)
+        run_backend(worker, fed, tile)
         big = worker.backend.result()[: len(fed) * scale, : fed.shape[1] * scale]
         return big if fed.ndim == 3 else big[..., 0]
 

@@ -7,11 +7,12 @@ import cv2
 import numpy as np
 
 from pisr.runtime import alpha, colour, network
+from pisr.runtime.arguments import Layout
 from pisr.runtime.arrays import Array, Scratch, cv_output
 from pisr.runtime.metadata import ModelInfo
 from pisr.runtime.pool import Worker
 from pisr.runtime.resample import Axes, resample
-from pisr.runtime.tiling import Area, Shape, Tile, Tiler, grown, shape_of, split, whole
+from pisr.runtime.tiling import Area, Tile, Tiler, grown, relative, shape_of, split, whole
 
 _LARGEST_CORE = 512, 1024  # of an interpolated tile
 _LARGEST_PIECE = 1024, 2048  # of output at a time, which bounds memory at any ratio
@@ -33,6 +34,7 @@ class Interpolated:
     def __init__(self, shape: tuple[int, ...], axes: Axes, peak: int) -> None:
         self.shape, self._axes, self._peak = (shape[0], shape[1]), axes, peak
         self._has_alpha = shape[2:] == (4,)
+        self._premultiplies = self._has_alpha and not grows(axes)
         # Cosited samples lie up to a quarter of an output sample from where `_pieces` puts them.
         down, across = (axis.radius + ceil(axis.before / axis.after / 4) for axis in axes)
         self._halo = down, across
@@ -62,7 +64,7 @@ class Interpolated:
 
     def render(self, worker: Worker, source: Array, out: Array, tile: Tile) -> None:
         scratch = worker.scratch
-        if self._has_alpha and not grows(self._axes):
+        if self._premultiplies:
             self._shrink_rgba(source, out, tile, scratch)
             return
         pixels = source[tile.area]
@@ -74,11 +76,7 @@ class Interpolated:
             if self._has_alpha:
                 target = scratch("rgb", (*shape_of(piece), 3), out.dtype)
             if all(axis.before == axis.after for axis in axes):
-                rows, columns = (
-                    slice(span.start - start, span.stop - start)
-                    for span, start in zip(piece, origin, strict=True)
-                )
-                target[...] = pixels[rows, columns]
+                target[...] = pixels[relative(piece, origin)]
             else:
                 resample(pixels, origin, axes, piece, target, self._peak, scratch)
             if self._has_alpha:
@@ -117,13 +115,19 @@ class Interpolated:
 class Enlarged(Interpolated):
     """A plane that goes through the network, and is then resampled to its size."""
 
-    def __init__(
-        self, shape: tuple[int, ...], axes: Axes, peak: int, info: ModelInfo, strength: int
-    ) -> None:
-        super().__init__(shape, axes, peak)
-        self._scale, self._strength = info.scale, strength
+    def __init__(self, layout: Layout, axes: Axes, info: ModelInfo, strength: int) -> None:
+        shape = layout.shapes[0]
+        super().__init__(shape, axes, layout.peak)
+        self._scale, self._strength, self._premultiplies = info.scale, strength, False
         down, across = (a._replace(before=a.before * info.scale, narrow=True) for a in axes)
         self._after_network = down, across
+        # Whether the network's own bytes are the result.
+        self._direct = (
+            all(axis.before == axis.after for axis in (down, across))
+            and (*shape, 1)[2] == info.channels
+            and layout.dtype == np.uint8
+            and strength == network.FULL_STRENGTH
+        )
         # The resampler reads the network's result beyond a tile's core, so that must be right too.
         extra = max(ceil(a.radius / info.scale) * (a.before != a.after) for a in (down, across))
         halo = max(info.halo, colour.HALO)
@@ -133,9 +137,18 @@ class Enlarged(Interpolated):
     def halo(self) -> int:
         return self.tiler.halo + alpha.HALO * self._has_alpha
 
+    def render(self, worker: Worker, source: Array, out: Array, tile: Tile) -> None:
+        if not self._direct:
+            super().render(worker, source, out, tile)
+            return
+        network.run_backend(worker, source[tile.area], shape_of(tile.area))
+        for piece in self._pieces(tile.core, out):
+            area = relative(piece, _origin(tile.area, self._scale))
+            worker.backend.copy_result(area, np.atleast_3d(out[piece]))
+
     def _enlarge(
         self, worker: Worker, pixels: Array, tile: Tile
     ) -> tuple[Array, tuple[int, int], Axes]:
-        shape: Shape = shape_of(tile.area)
+        shape = shape_of(tile.area)
         big = network.enlarge(worker, pixels, shape, self._scale, self._strength, self._peak)
         return big, _origin(tile.area, self._scale), self._after_network

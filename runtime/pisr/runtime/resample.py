@@ -66,11 +66,10 @@ Axes = tuple[Axis, Axis]  # down and across
 
 
 def _kernel(t: Array, linear: bool) -> Array:
-    if linear:
-        return np.maximum(256 - t, 0)
     inner = (3 * t - 1280) * t * t + 2 * 256**3
     outer = ((1280 - t) * t - 524288) * t + 4 * 256**3
-    return np.where(t < 256, inner, outer * (t < 512))
+    weights: Array = (256 - t).clip(0) if linear else np.where(t < 256, inner, outer * (t < 512))
+    return weights
 
 
 def _weights(axis: Axis, count: int) -> tuple[Array, Array]:

@@ -24,6 +24,14 @@ def shape_of(area: Area) -> Shape:
     return area[0].stop - area[0].start, area[1].stop - area[1].start
 
 
+def relative(area: Area, origin: tuple[int, int]) -> Area:
+    """Where `area` lies in a part of the image that starts at `origin`."""
+    (rows, columns), (top, left) = area, origin
+    return slice(rows.start - top, rows.stop - top), slice(
+        columns.start - left, columns.stop - left
+    )
+
+
 def grown(area: Area, halo: Shape, shape: tuple[int, ...]) -> Area:
     """`area` and its halo, as far as they lie in an image of this shape."""
     rows, columns = (
