@@ -9,7 +9,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pisr.data.sources import FLAT_RETRIES, DegradedImages, StoredPairs, is_flat, with_channels
+from pisr.data.pixels import is_flat, with_channels
+from pisr.data.sources import FLAT_RETRIES, DegradedImages, StoredPairs
 from pisr.data.store import Pair, PairStore
 from pisr.data.teacher import OutsideTeacher
 from pisr.runtime.progress import Progress, Update

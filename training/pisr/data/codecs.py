@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from typing import Literal, get_args
 
 import cv2
 import numpy as np
 
-from pisr.data.settings import Codec
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.errors import needs_extra
 
+Codec = Literal["jpeg", "h264", "webp", "hevc", "vp9"]  # unfinished runs depend on the order
+CODECS: tuple[Codec, ...] = get_args(Codec)
 _STILL = {"jpeg": (".jpg", cv2.IMWRITE_JPEG_QUALITY), "webp": (".webp", cv2.IMWRITE_WEBP_QUALITY)}
 _ENCODERS = {"h264": "libx264", "hevc": "libx265", "vp9": "libvpx-vp9"}
 _MIN_HEVC_SIDE = 64

@@ -12,10 +12,11 @@ import numpy as np
 from pisr.data import folders
 from pisr.data.cache import cached_pairs, make_pool
 from pisr.data.pairs import PairFiles, find_pairs
+from pisr.data.pixels import with_channels
 from pisr.data.reading import read_images
 from pisr.data.resize import crop_to_multiple
 from pisr.data.settings import Data, Mix
-from pisr.data.sources import DegradedImages, Source, StoredPairs, with_channels
+from pisr.data.sources import DegradedImages, Source, StoredPairs
 from pisr.data.store import ImageStore, Pair, PairStore
 from pisr.data.teacher import OutsideTeacher
 from pisr.media.formats import is_video

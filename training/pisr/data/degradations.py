@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 from PIL import Image
 
 from pisr.data import codecs
+from pisr.data.codecs import CODECS, Codec
 from pisr.data.resize import bicubic, to_pixels
-from pisr.data.settings import CODECS, Codec, Mix
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.errors import PisrError
+
+if TYPE_CHECKING:  # pisr-bench uses this module without pydantic
+    from pisr.data.settings import Mix
 
 Resize = Callable[[Pixels, int, int], Pixels]
 
@@ -75,7 +79,7 @@ def _earlier_frames(image: Pixels, count: int, rng: np.random.Generator) -> list
     return frames
 
 
-def _compressed(image: Pixels, mix: Mix, rng: np.random.Generator) -> tuple[Pixels, Codec | None]:
+def _compressed(image: Pixels, mix: "Mix", rng: np.random.Generator) -> tuple[Pixels, Codec | None]:
     draw = rng.random()
     for codec in CODECS:
         setting = getattr(mix, codec)
@@ -89,7 +93,7 @@ def _compressed(image: Pixels, mix: Mix, rng: np.random.Generator) -> tuple[Pixe
 
 
 def mixed(
-    image: Pixels, scale: int, mix: Mix, rng: np.random.Generator
+    image: Pixels, scale: int, mix: "Mix", rng: np.random.Generator
 ) -> tuple[Pixels, Codec | None]:
     """One random draw from `mix`, and the codec that was applied last."""
     if rng.random() < mix.blur.share:

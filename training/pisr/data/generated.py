@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from pisr.data.resize import to_pixels
 from pisr.runtime.arrays import Pixels
+from pisr.runtime.colour import luma
 
 _OVERSAMPLING = 3
 
@@ -70,12 +71,15 @@ def lattice(rng: np.random.Generator, size: int) -> Pixels:
     return np.array(Image.fromarray(wall).resize((size, size), Image.Resampling.BICUBIC))
 
 
-def coloured_text(rng: np.random.Generator, size: int) -> Pixels:
-    """Text whose ink and paper are any two colours, so that its edges may lie in chroma alone."""
-    coverage = text(rng, size).mean(2, keepdims=True) / 255
+def duotone(image: Pixels, rng: np.random.Generator) -> Pixels:
+    """Redraw an image's light and dark in two strong colours, which moves its detail to chroma."""
     saturated = rng.integers(0, 2, (2, 3)) * rng.uniform(100, 255, (2, 1))
-    ink, paper = saturated + rng.uniform(-60, 60, (2, 3))
-    return to_pixels(paper + coverage * (ink - paper))
+    dark, light = saturated + rng.uniform(-60, 60, (2, 3))
+    return to_pixels(np.linspace(dark, light, 256)).take(luma(image), 0)
+
+
+def coloured_text(rng: np.random.Generator, size: int) -> Pixels:
+    return duotone(text(rng, size), rng)
 
 
 def image(index: int, size: int, seed: int, for_colour: bool = False) -> Pixels:

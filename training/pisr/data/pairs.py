@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 
 from pisr.data import folders
+from pisr.data.pixels import is_flat
 from pisr.data.reading import read_each
-from pisr.data.sources import is_flat
 from pisr.data.store import Pair
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.colour import luma

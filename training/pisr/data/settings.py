@@ -1,13 +1,13 @@
 """The `data` and `mix` tables of a recipe."""
 
-from typing import Annotated, Generic, Literal, Self, TypeVar, get_args
+from typing import Annotated, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from pisr.data.codecs import CODECS, Codec
+
 Share = Annotated[float, Field(ge=0, le=1)]
-Codec = Literal["jpeg", "h264", "webp", "hevc", "vp9"]
 Downscaler = Literal["bicubic", "area", "aliased", "lanczos", "bilinear", "pillow-bicubic"]
-CODECS: tuple[Codec, ...] = get_args(Codec)
 
 Amount = TypeVar("Amount", bound=float)
 Quality = Annotated[int, Field(ge=1, le=100)]
@@ -74,6 +74,7 @@ class Data(Settings):
     shrunken_share: Share = 0.25
     studio_share: Share = 0.0
     grey_share: Share = 0.15
+    duotone_share: Share = 0.0
     video_frames: int = Field(default=60, ge=0, le=100_000)
     pool: int = Field(default=0, ge=0, le=1_000_000)
     teacher_weight: Share = 1.0

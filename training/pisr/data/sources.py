@@ -7,32 +7,20 @@ from typing import Protocol
 import numpy as np
 
 from pisr.data import degradations, generated
+from pisr.data.codecs import Codec
+from pisr.data.pixels import is_flat, with_channels
 from pisr.data.resize import crop_or_pad, to_pixels
-from pisr.data.settings import Codec, Data, Mix
+from pisr.data.settings import Data, Mix
 from pisr.data.store import ImageStore, Pair, PairStore
 from pisr.runtime.arrays import Pixels
-from pisr.runtime.colour import luma
 
 _GENERATED_IMAGES, _GENERATED_SLACK = 600, 64
-_FLAT_LEVELS = 4
 FLAT_RETRIES = 8  # draws that may be spent on finding a patch that is not flat
 
 
 class Source(Protocol):
     def patch(self, side: int, rng: np.random.Generator) -> Pair:
         """A random square pair, `side` low-resolution pixels wide."""
-
-
-def with_channels(image: Pixels, channels: int) -> Pixels:
-    """A grey or RGB image as one plane of luma, or as RGB."""
-    if channels == 1:
-        return luma(image)
-    return image if image.ndim == 3 else np.dstack([image] * 3)
-
-
-def is_flat(image: Pixels) -> bool:
-    """Whether a patch has nothing to learn from, like most of a screenshot."""
-    return bool(np.ptp(image[::2, ::2], axis=(0, 1)).max() < _FLAT_LEVELS)
 
 
 def _oriented(images: list[Pixels], rng: np.random.Generator) -> list[Pixels]:
@@ -74,7 +62,10 @@ class DegradedImages:
             high = 255 - high
         if rng.random() < self.data.studio_share:
             high = to_pixels(16 + high * (219 / 255))
-        return np.ascontiguousarray(high)
+        high = np.ascontiguousarray(high)
+        if self.channels == 3 and rng.random() < self.data.duotone_share:
+            return generated.duotone(high, rng)
+        return high
 
     def degrade(self, high: Pixels, rng: np.random.Generator) -> tuple[Pixels, Codec | None]:
         if self.data.degradation == "mixed":

@@ -8,7 +8,7 @@ import numpy as np
 
 from pisr.data import generated
 from pisr.data.pairs import SCALES
-from pisr.data.sources import with_channels
+from pisr.data.pixels import with_channels
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.backends import open_backend, wrap_backend_errors
 from pisr.runtime.engine import Engine

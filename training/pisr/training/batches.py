@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from pisr.data.sources import Source, with_channels
+from pisr.data.pixels import with_channels
+from pisr.data.sources import Source
 from pisr.data.store import Pair
 from pisr.runtime.arrays import Pixels
 

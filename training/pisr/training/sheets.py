@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image, ImageDraw
 
-from pisr.data.sources import with_channels
+from pisr.data.pixels import with_channels
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.atomic import atomic_path
 
