@@ -70,12 +70,13 @@ function drawBefore() {
   const [width, height] = whole.map((side) =>
     cropped ? Math.min(side, Math.floor(FALLBACK_SIDE / scale)) : side,
   );
-  const isNew = current.size !== `${width} × ${height}`;
+  const size = `${width}×${height}`;
+  const isNew = current.size !== size;
   if (isNew) {
-    current.size = `${width} × ${height}`;
+    current.size = size;
     Object.assign(before, { width, height });
     Object.assign(after, { width: width * scale, height: height * scale });
-    element("sizes").textContent = `${current.size} → ${after.width} × ${after.height}`;
+    element("sizes").textContent = `${size} → ${after.width}×${after.height}`;
     element("ms").textContent = "–";
     times = [];
     compare.show(width, height);
@@ -129,7 +130,7 @@ function release(source) {
   if (!(source instanceof HTMLVideoElement)) return;
   if (source.srcObject instanceof MediaStream)
     for (const track of source.srcObject.getTracks()) track.stop();
-  source.srcObject = null;
+  source.onplay = source.onpause = source.onerror = source.srcObject = null;
   source.removeAttribute("src");
   source.load();
 }
@@ -143,12 +144,11 @@ function follow(video) {
       seek.valueAsNumber = (1000 * video.currentTime) / video.duration || 0;
     video.requestVideoFrameCallback(next);
   };
-  video.onplay = video.onpause = () =>
-    element("play").setAttribute("aria-label", video.paused ? "Play" : "Pause");
+  const label = () => element("play").setAttribute("aria-label", video.paused ? "Play" : "Pause");
+  video.onplay = video.onpause = label;
   video.onerror = () => fail(`${current.name} is damaged, and cannot be played further`);
-  element("play").setAttribute("aria-label", "Play");
+  label();
   video.requestVideoFrameCallback(next);
-  video.play().catch(() => {}); // if autoplay is refused, the button says "Play"
 }
 
 /** If it cannot be opened, what was shown stays. @param {string} name @param {() => Promise<Source>} load */
@@ -166,7 +166,6 @@ async function open(name, load) {
     element("flip").hidden = !isCamera;
     seek.hidden = isCamera;
     element("camera").setAttribute("aria-pressed", `${isCamera}`);
-    element("save-label").textContent = isVideo ? "Save frame" : "Save";
     if (isVideo) follow(source);
     redraw();
   } catch (error) {
@@ -183,13 +182,13 @@ function loadVideo(from) {
     ...from,
   });
   return new Promise((resolve, reject) => {
-    video.onloadeddata = () =>
-      video.videoWidth ? resolve(video) : reject(new Error("no picture"));
-    video.onerror = reject;
-    video.play().then(
-      () => video.pause(),
-      () => {},
-    ); // iOS loads no frame before it plays
+    const refuse = () => {
+      release(video);
+      reject(new Error("It has no picture that this browser can decode"));
+    };
+    video.onloadeddata = () => (video.videoWidth ? resolve(video) : refuse());
+    video.onerror = refuse;
+    video.play().catch(() => {}); // if autoplay is refused, the button offers "Play"
   });
 }
 
@@ -296,6 +295,7 @@ function connectControls() {
     say("The GPU was reset; waiting for it…", "busy"),
   );
   after.addEventListener("webglcontextrestored", () => say(""));
+  element("status").onclick = () => say("");
   element("controls").removeAttribute("disabled");
 }
 
@@ -320,6 +320,8 @@ try {
   gl = /** @type {WebGL2RenderingContext} */ (after.getContext("webgl2"));
   element("terms").hidden = !upscaler.info.research_only;
   nameGpu();
+  upscaler.draw(new ImageData(8, 8)); // drivers finish compiling at the first draw, which is not timed
+  await finished();
   connectControls();
   await openSample();
 } catch (error) {

@@ -184,7 +184,8 @@ export class Upscaler {
     const gl = this.#gl;
     if (this.#listening.signal.aborted)
       throw new Error("this Upscaler was disposed of; load another");
-    if (typeof source !== "object" || !source) throw new TypeError(`${source} cannot be drawn; give an image, a video or a canvas`);
+    if (typeof source !== "object" || !source)
+      throw new TypeError(`${source} cannot be drawn; give an image, a video or a canvas`);
     if ("readyState" in source && source.readyState < source.HAVE_CURRENT_DATA) return false;
     const from = sizeOf(source);
     if (!(from[0] && from[1]) || ("complete" in source && !source.complete)) {
