@@ -9,7 +9,7 @@ LUMA_WEIGHTS = (0.299, 0.587, 0.114)  # BT.601, as in OpenCV's RGB2GRAY
 HALO = 2  # how far the interpolation here reads, in input pixels
 
 # Sharpening first makes linear interpolation as good as cubic, and linear can be exact.
-SHARPEN = np.array([-1 / 8, 5 / 4, -1 / 8], np.float32)
+_SHARPEN = np.array([-1 / 8, 5 / 4, -1 / 8], np.float32)
 # With these bits after the point, interpolation by 2, 3 or 4 meets no ties, which each processor
 # would round its own way.
 _FRACTION_BITS = 6
@@ -34,7 +34,7 @@ def add_chroma(rgb: Array, small: Array, big: Array, scratch: Scratch) -> Array:
     chroma = scratch.copy("chroma", rgb, np.int16)
     chroma -= _thrice(scratch.copy("wide", small, np.uint16), scratch)
     sharp = scratch("sharp", rgb.shape, np.int16)
-    cv2.sepFilter2D(chroma, -1, SHARPEN, SHARPEN, sharp, borderType=cv2.BORDER_REPLICATE)
+    cv2.sepFilter2D(chroma, -1, _SHARPEN, _SHARPEN, sharp, borderType=cv2.BORDER_REPLICATE)
     sharp.clip(np.int16(-255), np.int16(255), out=sharp)
     sharp <<= _FRACTION_BITS
     sharp += 1 << _FRACTION_BITS - 1  # so that the shift back rounds

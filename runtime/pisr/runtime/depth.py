@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 
 from pisr.runtime.arrays import Array, Scratch
-from pisr.runtime.colour import SHARPEN
 
 _DEPTHS = 8, 10, 12, 14, 16  # few, so that frames of one clip seldom differ
 
@@ -32,13 +31,9 @@ def to_8_bits(deep: Array, peak: int, scratch: Scratch) -> Array:
 
 
 def restore_depth(deep: Array, big: Array, peak: int, scratch: Scratch) -> Array:
-    """Enlarge `deep` at full precision, and take the network's 8-bit `big` where it has detail."""
-    sharp = scratch("sharp", deep.shape, np.uint16)
-    cv2.sepFilter2D(deep, -1, SHARPEN, SHARPEN, sharp, borderType=cv2.BORDER_REPLICATE)
-    if peak < 65535:
-        np.minimum(sharp, peak, out=sharp)
+    """Interpolate `deep` at full precision, but take the network's 8-bit `big` where it has detail."""
     result = scratch("big 16 bits", big.shape, np.uint16)
-    cv2.resize(sharp, big.shape[1::-1], result, interpolation=cv2.INTER_LINEAR)
+    cv2.resize(deep, big.shape[1::-1], result, interpolation=cv2.INTER_LINEAR)
     band = max(1, 100_000 // big[0].size)  # rows at a time, which stay in the cache
     for top in range(0, len(big), band):
         smooth, shallow = (x[top : top + band].reshape(-1, big[0].size) for x in (result, big))
