@@ -3,16 +3,18 @@
 import math
 import os
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from pisr.runtime.errors import PisrError, suggestion
 
 InputKind = Literal["rgb", "luma"]
+Level = Literal["light", "medium", "heavy"]  # how compressed the input is
 Model = str | os.PathLike[str]
 
 FOLDER = Path(__file__).with_name("models")
 DEFAULT_MODEL = "small-x2"
 FAMILIES = ("tiny", "small", "large")
+LEVELS: tuple[Level, ...] = get_args(Level)
 
 
 def bundled_names() -> list[str]:
@@ -43,18 +45,24 @@ def model_file(model: Model) -> Path:
     return path
 
 
-def member(family: str, ratio: float, heavy: bool) -> str:
-    """The bundled name in a family that best enlarges by `ratio`; `heavy` for compressed input."""
+def member(family: str, ratio: float, level: Level = "light") -> str:
+    """The bundled name in a family that best enlarges input of this level by `ratio`."""
     if family not in FAMILIES:
         raise PisrError(f"{family!r} is not a family of models; {suggestion(family, FAMILIES)}")
+    if level not in LEVELS:
+        raise PisrError(
+            f"{level!r} is not a level of compression; {suggestion(str(level), LEVELS)}"
+        )
     # Shrinking the next scale up is sharper than stretching the one below, except by a little.
     scale = max(2, math.ceil(min(ratio - 0.1, 2 if family == "tiny" else 4)))
-    return f"{family}-x{scale}" + "-heavy" * heavy
+    if level == "light":
+        return f"{family}-x{scale}"
+    return f"{family}-x{scale}-{level if scale == 2 else 'heavy'}"  # only x2 has a medium twin
 
 
 def purpose(name: str) -> str:
     """What a bundled model is for."""
-    family, _, *variant = name.split("-")
+    family, scale, *variant = name.split("-")
     size = {
         "tiny": "the fastest, for video on small boards",
         "small": "the default size",
@@ -63,7 +71,8 @@ def purpose(name: str) -> str:
     }[family]
     use = {
         "": "clean or lightly compressed input",
-        "heavy": "visibly compressed input",
+        "medium": "moderately compressed input",
+        "heavy": "heavily compressed input" if scale == "x2" else "visibly compressed input",
         "bicubic": "clean bicubic input and research use only",
     }["".join(variant)]
     return f"{size}; {use}"
