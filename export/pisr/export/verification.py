@@ -35,7 +35,7 @@ FLOAT = Limit(1, 0.5)
 INT8_FROM_SIMULATION = Limit(8, 0.4)  # one tie that rounds the other way grows through the layers
 INT8_FROM_FLOAT = Limit(90, 3, _RECALIBRATE)
 ONNX2TF_FLOAT = Limit(2, 0.5)
-ONNX2TF_INT8 = Limit(100, 6, _RECALIBRATE)
+ONNX2TF_INT8 = Limit(90, 4, _RECALIBRATE)  # a third-party model was not designed for int8
 
 
 def _chart() -> Pixels:
