@@ -39,7 +39,7 @@ def _time_layout(layout: str, convert: Callable[[Any], object]) -> None:
         weaker = _entry(layout, Upscaler(threads=1, strength=strength))
         timed(f"{layout} 480p, strength {strength}", partial(weaker, sd), full)
     for family in catalog.FAMILIES:
-        models = (Upscaler(catalog.member(family, 2, heavy), 1) for heavy in (True, False))
+        models = (Upscaler(f"{family}-x2{ending}", 1) for ending in ("-heavy", ""))
         heavy, light = (partial(_entry(layout, model), sd) for model in models)
         timed(f"{layout} 480p, {family}-x2-heavy", heavy, (f"{family}-x2", light), runs=5)
     for content, images, target in (

@@ -11,7 +11,7 @@ from pisr.benchmarks.cpu import limited_threads
 from pisr.benchmarks.footprint import peak_memory_mb
 from pisr.benchmarks.runner import Runner
 from pisr.export import export
-from pisr.export.settings import FORMATS
+from pisr.export.formats import FORMATS
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.catalog import InputKind, bundled_file
 from pisr.runtime.upscaler import Upscaler

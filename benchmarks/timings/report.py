@@ -93,6 +93,15 @@ def command(name: str, *arguments: object, stdin: bytes = b"") -> Callable[[], b
     return lambda: subprocess.check_output(words, input=stdin, stderr=subprocess.DEVNULL)
 
 
+def peak_mb(package: str, *arguments: object) -> float:
+    """The most memory that a package's command holds."""
+    code = (
+        f"import sys; from {package}.cli import main; assert main(sys.argv[1:]) == 0; "
+        "from pisr.benchmarks.footprint import peak_memory_mb; print(peak_memory_mb())"
+    )
+    return float(command("python", "-c", code, *arguments)().split()[-1])
+
+
 def save(group: str, order: Sequence[str]) -> None:
     """Put the lines so far on the page, in place of the group's last ones."""
     marks = {name: f"From `make timings ONLY={name}`" for name in order}

@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 
 from inputs import write_thumbnails
-from report import command, heading, line, once_ms, timed
+from report import command, heading, line, once_ms, peak_mb, timed
 
 from pisr.benchmarks import bench
 from pisr.export import export
-from pisr.export.settings import FORMATS
+from pisr.export.formats import FORMATS
 from pisr.runtime.progress import Update
 from pisr.training import train
 
@@ -17,7 +17,7 @@ _STEPS, _WARM_UP_STEPS = 120, 20  # too few for a batch to be used twice
 
 
 def _batches_a_second(data: Path, out: Path, workers: int) -> float:
-    """With the -heavy mix made afresh, and so small a student that the batches set the pace."""
+    """With compressed input made afresh, and a student so small that the batches set the pace."""
     times: dict[int, float] = {}
 
     def note(update: Update) -> None:
@@ -31,7 +31,9 @@ def _batches_a_second(data: Path, out: Path, workers: int) -> float:
         "polish": {"steps": _STEPS + 1},
         "int8": {"steps": 0},
     }
-    train(data, out, recipe="heavy", settings=settings, threads=1, workers=workers, progress=note)
+    train(
+        data, out, recipe="compressed", settings=settings, threads=1, workers=workers, progress=note
+    )
     return (_STEPS - _WARM_UP_STEPS) / (times[_STEPS] - times[_WARM_UP_STEPS])
 
 
@@ -40,6 +42,9 @@ def time_tools(folder: Path) -> None:
     for name in FORMATS:
         call = command("pisr-export", "--format", name, "-o", folder / "exported")
         line(f"pisr-export --format {name}", once_ms(call), target="5000 ms at most")
+    fixed = "--format", "tflite", "--size", "3840x2160", "-o", folder / "4k.tflite"
+    used_mb = peak_mb("pisr.export", *fixed)
+    line("peak memory, pisr-export --size 3840x2160", used_mb, "MB", target="1500 at most")
     timed("export(), as int8 TFLite", partial(export, output=folder / "model.tflite"), runs=3)
 
     thumbnails, recipe = write_thumbnails(folder / "thumbnails", 1000), folder / "step.toml"

@@ -6,18 +6,15 @@ from pathlib import Path
 
 import av
 from inputs import desktop, slow_pan, write_video
-from report import calls_of, command, heading, line, once_ms
+from report import calls_of, command, heading, line, once_ms, peak_mb
 
 from pisr.media import upscale_file
-from pisr.media.models import HEAVY_QUALITY
+from pisr.media.models import Models
+from pisr.media.options import Options
 from pisr.media.video.compression import video_quality
 from pisr.media.video.enlarging import planes_of
-from pisr.runtime import Upscaler, catalog
+from pisr.runtime import Upscaler
 
-_PEAK = """
-import sys; from pisr.media.cli import main; from pisr.benchmarks.footprint import peak_memory_mb
-main(sys.argv[1:]); print(peak_memory_mb())
-"""
 _upscale = partial(command, "pisr-upscale", "--force")
 
 
@@ -62,7 +59,7 @@ def _time_720p(folder: Path) -> None:
 def time_video(folder: Path) -> None:
     heading("Video files, by pisr-upscale as a whole process, on the default threads")
     source = write_video(folder / "short.mp4", slow_pan(854, 480, 300))
-    model = catalog.member("small", 2, heavy=(video_quality(source) or 100) <= HEAVY_QUALITY)
+    model, _ = Models(Options()).choose(2, video_quality(source))
     stages = _stages_ms(source, folder / "out.mp4", model)
     whole, slowest = once_ms(_upscale(source)), max(stages, key=stages.__getitem__)
     against = f"{slowest} alone", stages[slowest]
@@ -71,5 +68,5 @@ def time_video(folder: Path) -> None:
     _time_720p(folder)
     for frames in (100, 3000):
         source = write_video(folder / "long.mp4", slow_pan(320, 180, frames))
-        peak_mb = float(command("python", "-c", _PEAK, source, "--force")().split()[-1])
-        line(f"peak memory, video 320x180, {frames} frames", peak_mb, "MB", target="flat")
+        used_mb = peak_mb("pisr.media", source, "--force")
+        line(f"peak memory, video 320x180, {frames} frames", used_mb, "MB", target="flat")

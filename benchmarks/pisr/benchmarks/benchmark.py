@@ -52,7 +52,7 @@ def _default_models(settings: Settings) -> list[str]:
     with suppress(PisrError):  # faults in the data are reported when its sets are loaded
         roots = [] if settings.degradations else settings.data
         for halves in filter(None, [settings.pairs, *map(folders.halves, roots)]):
-            return [catalog.member("small", find_pairs(*halves).scale, heavy=False)]
+            return [catalog.member("small", find_pairs(*halves).scale)]
     return [catalog.DEFAULT_MODEL]
 
 
