@@ -90,7 +90,14 @@ def calls_of(*functions: str) -> Iterator[list[Span]]:
 def command(name: str, *arguments: object, stdin: bytes = b"") -> Callable[[], bytes]:
     """A call of one of this environment's programs, which returns its standard output."""
     words = [str(Path(sys.executable).with_name(name)), *map(str, arguments)]
-    return lambda: subprocess.check_output(words, input=stdin, stderr=subprocess.DEVNULL)
+
+    def run() -> bytes:
+        done = subprocess.run(words, input=stdin, capture_output=True, check=False)
+        if done.returncode:
+            raise RuntimeError(f"{name} failed: {done.stderr.decode(errors='replace')}")
+        return done.stdout
+
+    return run
 
 
 def peak_mb(package: str, *arguments: object) -> float:

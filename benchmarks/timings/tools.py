@@ -39,8 +39,8 @@ def _batches_a_second(data: Path, out: Path, workers: int) -> float:
 
 def time_tools(folder: Path) -> None:
     heading("Exporting, training and benchmarking; a command is a whole process")
-    for name in FORMATS:
-        call = command("pisr-export", "--format", name, "-o", folder / "exported")
+    for name, spec in FORMATS.items():
+        call = command("pisr-export", "--format", name, "-o", folder / f"model{spec.suffix}")
         line(f"pisr-export --format {name}", once_ms(call), target="5000 ms at most")
     fixed = "--format", "tflite", "--size", "3840x2160", "-o", folder / "4k.tflite"
     used_mb = peak_mb("pisr.export", *fixed)

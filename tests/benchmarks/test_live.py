@@ -9,7 +9,7 @@ def test_at_an_easy_rate_the_largest_of_each_kind_is_named():
     assert {row.model for row in results.rows} == names
     assert {fit.model for fit in results.fits} == {n for n in names if n.startswith("large")}
     for fit in results.fits:
-        assert fit.model == f"large-x{fit.scale}" + "-heavy" * fit.heavy
+        assert fit.model == f"large-x{fit.scale}" + f"-{fit.level}" * (fit.level != "light")
     assert results.failures == [] and not any(row.quality for row in results.rows)
 
 
@@ -26,7 +26,7 @@ def test_a_model_that_is_too_slow_is_passed_over(monkeypatch, capsys):
     monkeypatch.setattr(live, "in_turns", timed)
     models = "--model", "large-x2", "small-x2", "tiny-x2"
     assert main(["--fps", "30", "--size", "64x36", "--protocol", "rgb", *models]) == 0
-    assert "x2, clean input: small-x2 (holds 40.0)" in capsys.readouterr().out
+    assert "x2, light compression: small-x2 (holds 40.0)" in capsys.readouterr().out
 
 
 def test_a_rate_that_nothing_holds_fails(fails):

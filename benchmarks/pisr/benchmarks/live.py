@@ -19,11 +19,15 @@ from pisr.runtime.arrays import Pixels
 from pisr.runtime.progress import Progress, Update
 
 
+def _level(model: str) -> catalog.Level:
+    return next((level for level in catalog.LEVELS if f"-{level}" in model), "light")
+
+
 def live_models() -> list[str]:
-    """The bundled models for real input, by scale and then from the smallest family up."""
+    """The bundled models for real input, by scale, by level, and then from the smallest up."""
     names = (
-        catalog.member(family, scale, heavy)
-        for scale, heavy, family in product((2, 3, 4), (False, True), catalog.FAMILIES)
+        catalog.member(family, scale, level)
+        for scale, level, family in product((2, 3, 4), catalog.LEVELS, catalog.FAMILIES)
     )
     return [name for name in dict.fromkeys(names) if catalog.is_bundled(name)]
 
@@ -46,7 +50,7 @@ def time_live(rows: Mapping[Candidate, Row], settings: Settings, progress: Progr
     fits = []
     for size, threads in product(settings.sizes, settings.threads):
         frame = frame_to_time(size, settings.protocol)
-        groups = defaultdict[tuple[int, bool], list[tuple[int, float, str]]](list)
+        groups = defaultdict[tuple[int, catalog.Level], list[tuple[int, float, str]]](list)
         for done, (each, path) in enumerate(files.items(), 1):
             runner = Runner(path, threads)
             fed = frame if runner.upscaler else runner.prepare(frame)
@@ -56,7 +60,7 @@ def time_live(rows: Mapping[Candidate, Row], settings: Settings, progress: Progr
             cost.median_ms, cost.p95_ms, cost.fps = *timing, 1000 / timing.median_ms
             rows[each].costs.append(cost)
             if fed.shape == frame.shape:
-                kind = each.scale, "-heavy" in each.model
+                kind = each.scale, _level(each.model)
                 groups[kind].append((macs or 0, 1000 / timing.p95_ms, each.model))
             progress(Update("timing", done, len(files)))
         for kind, timed in groups.items():

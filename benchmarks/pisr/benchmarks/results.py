@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from pisr.runtime.catalog import Level
+
 
 @dataclass
 class Score:
@@ -56,13 +58,13 @@ class Row:
 
 @dataclass
 class Fit:
-    """The largest model of one scale and kind that holds a frame rate."""
+    """The largest model of one scale and level that holds a frame rate."""
 
     width: int
     height: int
     threads: int
     scale: int
-    heavy: bool
+    level: Level  # of compression that it is for
     model: str | None  # None if all are too slow
     fps: float  # the rate that 95% of its frames reach; without a model, the best that any reached
 

@@ -128,7 +128,7 @@ def _gains_table(rows: Sequence[Row], name: str, degradations: Sequence[str]) ->
 
 
 def fit_line(fit: Fit, fps: float) -> str:
-    what = f"x{fit.scale}, {'compressed' if fit.heavy else 'clean'} input"
+    what = f"x{fit.scale}, {fit.level} compression"
     where = f"{fit.width}x{fit.height} at {fps:g} fps on {fit.threads} thread(s)"
     if fit.model is None:
         return f"{where}, {what}: none (the fastest holds {fit.fps:.1f})"
