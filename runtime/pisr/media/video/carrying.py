@@ -1,6 +1,7 @@
 """Carry the streams that are not enlarged: as they are if the container allows, or converted."""
 
 import io
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,6 +17,12 @@ Stream = Any  # of any type, with or without a codec
 Convert = Callable[[Packet | None], Sequence[Packet]]  # None marks the end
 Add = Callable[[OutputContainer], tuple[Stream, Convert]]
 
+_NAMES = {
+    "attachment": "attachment",
+    "audio": "audio",
+    "subtitle": "subtitles",
+    "video": "video stream",
+}
 _LOSSY_AUDIO = ("aac", "libopus")
 _BITS_A_SAMPLE = 2  # for those: 96 kbit/s a channel at 48 kHz
 _IN_MPEGTS = ("aac", "ac3", "dca", "dvbsub", "eac3", "klv", "mp2", "mp3float", "opus", "truehd")
@@ -31,9 +38,10 @@ def kind_of(stream: Stream) -> str:
     """The user's name for it."""
     if is_cover(stream):
         return "cover art"
-    return {"subtitle": "subtitles", "audio": "audio", "attachment": "attachment"}.get(
-        stream.type, f"{stream.type} stream"
-    )
+    if stream.type in _NAMES:
+        return _NAMES[stream.type]
+    label = " ".join(re.findall(r"\w+", stream.metadata.get("handler_name", "")))
+    return f"{label} data".lstrip()
 
 
 def _copy(stream: Stream, reader: Reader, output: OutputContainer) -> tuple[Stream, Convert]:

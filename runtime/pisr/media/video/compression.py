@@ -17,7 +17,7 @@ from av.video.stream import VideoStream
 
 from pisr.media.source import Source
 from pisr.media.video.decoding import new_decoder
-from pisr.media.video.logs import captured_log
+from pisr.media.video.logs import MUTED
 from pisr.media.video.opening import open_input
 from pisr.media.video.reader import HEAD_FRAMES, Reader, open_reader
 from pisr.media.video.timeline import Packet
@@ -30,11 +30,11 @@ _LONG_S = 30  # a longer file is judged at its middle, since many open with blac
 _IN_HEADERS = {
     "av1": ("base_q_idx", 16, 0.092),
     "hevc": ("slice_qp_delta", 26 - 3.5, 1),
-    "vp8": ("y_ac_qi", 18, 0.4),
+    "vp8": ("base_qindex", 18, 0.4),
     "vp9": ("base_q_idx", 16, 0.1),
 }
 # The bits a pixel at that QP, for codecs that state no quantiser.
-_MJPEG_BITS, _OTHER_BITS = 1.0, 0.25
+_MJPEG_BITS, _OTHER_BITS = 1.5, 0.25
 
 
 def _x264_qp(packets: Sequence[Packet]) -> float | None:
@@ -46,7 +46,7 @@ def _x264_qp(packets: Sequence[Packet]) -> float | None:
 def _header_qp(stream: VideoStream, packets: Sequence[Packet]) -> float | None:
     """These decoders export no quantiser, but FFmpeg's trace_headers filter logs it."""
     field, offset, slope = _IN_HEADERS[stream.codec_context.codec.canonical_name]
-    with captured_log() as lines, suppress(av.FFmpegError):
+    with av.logging.Capture() as lines, suppress(av.FFmpegError):
         tracer = av.BitStreamFilterContext("trace_headers", stream)
         for packet in packets:
             tracer.filter(av.Packet(bytes(packet)))  # a filter empties the packet that it is given
@@ -59,11 +59,11 @@ def _header_qp(stream: VideoStream, packets: Sequence[Packet]) -> float | None:
 def _decoded_qp(stream: VideoStream, packets: Sequence[Packet]) -> float | None:
     """H.264 and the MPEG and H.263 family give each block's quantiser."""
     decoder, qps = new_decoder(stream, stream.name), []
-    decoder.options = {"export_side_data": "venc_params", "skip_loop_filter": "all"}
+    decoder.options = {**MUTED, "export_side_data": "venc_params", "skip_loop_filter": "all"}
     with suppress(av.FFmpegError):
         for frame in (frame for packet in [*packets, None] for frame in decoder.decode(packet)):
             if (blocks := frame.side_data.get("VIDEO_ENC_PARAMS")) is None:
-                return None
+                break
             mean = float(blocks.qp_map().mean())
             if blocks.codec_type == VideoEncParamsType.H264:
                 qps.append(mean - 6 * (frame.format.components[0].bits - 8))

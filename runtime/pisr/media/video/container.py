@@ -1,7 +1,5 @@
 """Choose the output's container, and plan what goes into it besides the enlarged video."""
 
-from fractions import Fraction
-
 from av.container import OutputContainer
 
 from pisr.media.formats import VIDEO_WRITABLE
@@ -80,7 +78,7 @@ class Plan:
         output.metadata.update(self._tags)
         start_s = timeline.start_s(self._reader.container)
         for chapter in self._chapters:
-            shift = round(start_s / Fraction(chapter["time_base"]))
+            shift = round(start_s / float(chapter["time_base"]))
             chapter["start"] = max(chapter["start"] - shift, 0)
             chapter["end"] = max(chapter["end"] - shift, 0)
         output.set_chapters(self._chapters)

@@ -6,6 +6,7 @@ import av
 from av.video.codeccontext import VideoCodecContext
 from av.video.stream import VideoStream
 
+from pisr.media.video.logs import MUTED
 from pisr.media.video.opening import damaged, frame_rate, is_recording, wrap_read_errors
 from pisr.media.video.timeline import Packet
 
@@ -33,7 +34,7 @@ class Decoder:
         self.stream, self._name, self.context = stream, name, stream.codec_context
         if has_alpha(stream) and stream.name in _ALPHA_DECODERS:
             self.context = new_decoder(stream, _ALPHA_DECODERS[stream.name])
-        self.context.thread_type = "AUTO"
+        self.context.thread_type, self.context.options = "AUTO", {**MUTED}
         if stream.name == "hevc":  # which otherwise passes over damage in silence
             self.context.options["err_detect"] = "explode"
         self._is_recording = is_recording(stream.container)  # type: ignore[arg-type]

@@ -3,13 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import av
 from av.container import InputContainer
 
 from pisr.media.source import Source
-from pisr.media.video.logs import Line, captured_log
+from pisr.media.video.logs import Line, log_enabled
 from pisr.media.video.opening import damaged, is_format, open_input, videos_of, wrap_read_errors
 from pisr.media.video.timeline import JOIN_GAP_S, Packet, seconds
 from pisr.runtime.errors import PisrError
@@ -38,11 +38,11 @@ def _check_size(container: InputContainer, source: Source) -> None:
 
 
 @contextmanager
-def open_whole(source: Source) -> Iterator[InputContainer]:
+def open_whole(source: Source, probe: bool = True) -> Iterator[InputContainer]:
     """Refuses at once the damage that the header, the index and the first packets show."""
-    with captured_log() as lines:
-        container = open_input(source.pipe or source.path, source)
-    with container:
+    with log_enabled(), ExitStack() as stack:
+        with av.logging.Capture() as lines:
+            container = stack.enter_context(open_input(source.pipe or source.path, source, probe))
         if not is_format(container, "mov"):  # whose demuxer logs harmless faults as errors too
             _check_log(lines, container, source)
         elif source.pipe and b"moov" not in source.head:
@@ -112,9 +112,10 @@ class _Tally:
 
 
 def whole_packets(container: InputContainer, name: object) -> Iterator[Packet]:
+    """Of a container from `open_whole`."""
     packets, tally = container.demux(), _Tally(container, name)
     while True:
-        with captured_log() as lines, wrap_read_errors(name):
+        with av.logging.Capture() as lines, wrap_read_errors(name):
             packet = next(packets, None)
         _check_log(lines, container, name)
         if packet is None:
@@ -127,6 +128,5 @@ def whole_packets(container: InputContainer, name: object) -> Iterator[Packet]:
 
 def late_streams(container: InputContainer) -> list[str]:
     """The types of streams that first appeared after the header was read, which PyAV skips."""
-    with captured_log():
-        found = re.findall(r"^ +Stream #0:(\d+).*?: (\w+): ", container.dumps_format(), re.M)
+    found = re.findall(r"^ +Stream #0:(\d+).*?: (\w+): ", container.dumps_format(), re.M)
     return [kind.lower() for index, kind in found if int(index) >= len(container.streams)]

@@ -10,6 +10,7 @@ from pisr.media.video.carrying import kind_of
 from pisr.media.video.container import Plan
 from pisr.media.video.decoding import has_alpha
 from pisr.media.video.demuxing import open_whole, whole_packets
+from pisr.media.video.logs import MUTED
 from pisr.media.video.opening import stated_end_s, videos_of
 from pisr.media.video.reader import Reader
 from pisr.media.video.track import Track
@@ -37,16 +38,16 @@ def _expected(reader: Reader, plan: Plan, tracks: Sequence[Track]) -> Contents:
 
 
 def _found(path: Path, name: object, needs_frame: bool) -> Contents:
-    with open_whole(Source(path)) as container:
+    with open_whole(Source(path), probe=False) as container:
         videos = videos_of(container)
         main, context = videos[0], videos[0].codec_context
         kinds = tags.file_kinds(container) | side_data.stream_kinds(main)
         if "display_matrix" in context.coded_side_data:
             kinds.add(side_data.ROTATION)
-        frames, first = 0, None
+        frames, first, context.options = 0, None, {**MUTED, "skip_loop_filter": "all"}
         for packet in whole_packets(container, name):
             frames += packet.stream in videos
-            if needs_frame and first is None and packet.stream is main:
+            if packet.stream is main and (not context.format or (needs_frame and not first)):
                 first = next(iter(main.decode(packet)), None)
         assert context.format is not None
         return Contents(

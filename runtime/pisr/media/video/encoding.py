@@ -11,7 +11,7 @@ from pisr.media.check import Size
 from pisr.media.options import PRESETS, Options
 from pisr.media.video import codecs, side_data
 from pisr.media.video.colour import Colour, chroma_location
-from pisr.media.video.logs import quiet_svt
+from pisr.media.video.logs import MUTED, quiet_svt
 from pisr.media.video.opening import frame_rate
 from pisr.media.video.timeline import Packet
 from pisr.runtime.chroma import Siting
@@ -89,7 +89,7 @@ class Encoder:
             context.max_b_frames = 0
         if codec.name == "hevc" and output.format.name in ("mp4", "mov"):
             context.codec_tag = "hvc1"  # the only tag that Apple's players take
-        context.options = {**_options(settings, first, float(rate), user)}
+        context.options = {**MUTED, **_options(settings, first, float(rate), user)}
         with quiet_svt():
             context.open()
         self._durations: dict[int | None, int] = {}  # encoders drop them

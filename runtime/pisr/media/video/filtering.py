@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import av
 import numpy as np
+from av.filter import Graph
 from av.video.stream import VideoStream
 
 Filter = tuple[str, str | None]  # an FFmpeg filter's name and arguments
@@ -29,6 +30,12 @@ def display_matrix(stream: VideoStream, frame: av.VideoFrame) -> tuple[int, ...]
     return struct.unpack("9i", data) if data else None
 
 
+def scaled_matrix(matrix: Sequence[int], ratio: float) -> tuple[int, ...]:
+    """Its last row starts with a shift, in 65536ths of a pixel."""
+    shift = (max(min(round(value * ratio), 2**31 - 1), -(2**31)) for value in matrix[6:8])
+    return *matrix[:6], *shift, matrix[8]
+
+
 def upright_filters(matrix: Sequence[int] | None) -> list[Filter] | None:
     """None if the matrix turns by other than a right angle."""
     corner = [1, 0, 0, 1] if matrix is None else [*matrix[:2], *matrix[3:5]]
@@ -48,12 +55,12 @@ class Filters:
 
     def __init__(self, filters: Sequence[Filter]) -> None:
         self._filters, self.deinterlaces = filters, False
-        self._graph: av.filter.Graph | None = None
+        self._graph: Graph | None = None
         self._form: object = None
 
-    def _build(self, frame: av.VideoFrame) -> av.filter.Graph:
+    def _build(self, frame: av.VideoFrame) -> Graph:
         deinterlace = [("bwdif", "send_frame:deint=interlaced"), ("settb", str(frame.time_base))]
-        graph = av.filter.Graph()
+        graph = Graph()
         source = graph.add(
             "buffer",
             f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:pixel_aspect=1:"

@@ -9,32 +9,34 @@ import av.logging
 
 Line = tuple[int, str, str]  # level, the component's name, message
 
+# Options for each codec. PyAV crashes if a codec's thread is logging as the log is switched off.
+MUTED = {"log_level_offset": "64"}
+
 _lock = threading.Lock()
 _restore = ExitStack()
-_readers = 0
+_users = 0
 
 
 @contextmanager
-def captured_log() -> Iterator[list[Line]]:
-    """What FFmpeg logs in this thread, down to INFO."""
-    global _readers
+def log_enabled() -> Iterator[None]:
+    """Inside this, av.logging.Capture gets every line of its thread, down to INFO."""
+    global _users
     with _lock:
-        _readers += 1
-        if _readers == 1:
+        _users += 1
+        if _users == 1:
             level = av.logging.get_level()
-            if level is None:  # other threads' lines stay unprinted
+            if level is None:  # the lines that nobody captures stay unprinted
                 _restore.enter_context(av.logging.Capture(local=False))
             _restore.callback(av.logging.set_level, level)
             _restore.callback(av.logging.set_skip_repeated, av.logging.get_skip_repeated())
             av.logging.set_level(max(level or 0, av.logging.INFO))
             av.logging.set_skip_repeated(False)
     try:
-        with av.logging.Capture() as lines:
-            yield lines
+        yield
     finally:
         with _lock:
-            _readers -= 1
-            if _readers == 0:
+            _users -= 1
+            if _users == 0:
                 _restore.close()
 
 

@@ -20,12 +20,21 @@ _DEMUXERS = (
     "asf,avi,dv,flv,h264,hevc,ivf,m4v,matroska,mov,mpeg,mpegts,mpegvideo,mxf,nut,obu,ogg,rm,wtv,"
     "yuv4mpegpipe"
 )
+# A DVD lists no streams, and its subtitles are found only once they start.
+_LONG_PROBE = {"probesize": "120M", "analyzeduration": str(120 * av.time_base)}
 
 
-def open_input(file: Path | io.RawIOBase | io.BytesIO, name: object) -> InputContainer:
+def open_input(
+    file: Path | io.RawIOBase | io.BytesIO, name: object, probe: bool = True
+) -> InputContainer:
+    """Without `probe`, no frame is decoded, and a stream's pixel format may stay unknown."""
     options = {"format_whitelist": _DEMUXERS, "protocol_whitelist": "file"}
+    if isinstance(file, Path) and file.suffix.lower() == ".vob":
+        options |= _LONG_PROBE
     try:
-        return av.open(file, "r", container_options=options)
+        return av.open(
+            file, "r", options={} if probe else {"skip_frame": "all"}, container_options=options
+        )
     except (MemoryError, FileNotFoundError, PermissionError):
         raise
     except av.FFmpegError as error:
@@ -78,6 +87,11 @@ def frame_rate(stream: VideoStream) -> Fraction:
     return next(
         (Fraction(rate.num, rate.den) for rate in rates if rate and rate < 1000), Fraction(25)
     )
+
+
+def pixel_aspect(stream: VideoStream) -> Fraction:
+    aspect = stream.sample_aspect_ratio
+    return Fraction(aspect.num, aspect.den) if aspect else Fraction(1)
 
 
 def _enter_box(file: BinaryIO, wanted: bytes) -> bool:

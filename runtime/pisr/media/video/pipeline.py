@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 import av
 from av.container import OutputContainer
@@ -99,7 +98,7 @@ def _wrap_write_errors(job: Job, track: Track) -> Iterator[None]:
 
 
 def _write(
-    file: Path | BinaryIO,
+    file: Path | str,
     reader: Reader,
     plan: Plan,
     tracks: Mapping[int, Track],
@@ -142,7 +141,7 @@ def upscale_video(job: Job) -> Result:
         streamed = job.to_pipe and muxer in _STREAMABLE
         path = None if streamed else stack.enter_context(job.output())
         with _wrap_write_errors(job, main):
-            file = path or stack.enter_context(job.open_pipe())
+            file = path or f"pipe:{stack.enter_context(job.open_pipe()).fileno()}"
             _write(file, reader, plan, tracks, upscaler, job)
         late = reader.late_streams()
         left_out = check_video(path, job.target, reader, plan, list(tracks.values()))

@@ -4,6 +4,7 @@ import struct
 
 import av
 from av.sidedata.sidedata import Type as SideData
+from av.stream import Disposition
 from av.video.stream import VideoStream
 
 CAPTIONS, DOLBY_VISION, HDR10_PLUS = "captions", "Dolby Vision data", "HDR10+ data"
@@ -31,10 +32,15 @@ _IN_STREAMS = {
 }
 
 
+def has_layers(stream: VideoStream) -> bool:
+    """As in spatial video, whose second view is not decoded."""
+    return bool(stream.disposition & Disposition.multilayer)
+
+
 def stream_kinds(stream: VideoStream) -> set[str]:
     """What the container states of the stream."""
     data = stream.codec_context.coded_side_data
-    flat = not any(data.get("stereo_3d", b"")[:4])  # its type is 2D
+    flat = not any(data.get("stereo_3d", b"")[:4]) or has_layers(stream)  # as it is decoded
     return {
         _IN_STREAMS.get(name, name.replace("_", " "))
         for name in data
@@ -49,6 +55,7 @@ def frame_kinds(frame: av.VideoFrame) -> set[str]:
 def copy_stream_data(source: VideoStream, target: VideoStream) -> None:
     """PyAV copies side data only with all other parameters, so the codecs must be the same."""
     removed = "+".join(_REWRITTEN).replace("display_matrix", "displaymatrix")
+    removed += "+stereo3d" * has_layers(source)
     av.BitStreamFilterContext(f"side_data=remove={removed}", source, target)
     encoder = target.codec_context
     encoder.extradata, encoder.profile, encoder.level, encoder.codec_tag = None, None, -99, "\0" * 4

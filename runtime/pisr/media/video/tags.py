@@ -30,7 +30,8 @@ _UNCHECKED = ("filename", "handler_name", "mimetype")
 
 def kept_tags(tags: Mapping[str, str], strip: bool) -> dict[str, str]:
     return {
-        key: value
+        # FFmpeg joins the dates of a file that states its date twice.
+        key: value.partition(";")[0] if key == "creation_time" else value
         for key, value in tags.items()
         if (key in _KEPT_BY_STRIP if strip else not key.lower().startswith(_STALE))
     }

@@ -1,7 +1,6 @@
 """One video stream, from its decoder to its encoder."""
 
 from collections.abc import Iterator
-from fractions import Fraction
 from typing import NamedTuple
 
 import av
@@ -14,6 +13,7 @@ from pisr.media.video.colour import siting_of, yuv_colour
 from pisr.media.video.decoding import Decoder, has_alpha
 from pisr.media.video.encoding import Encoder, Settings
 from pisr.media.video.enlarging import Enlarger
+from pisr.media.video.opening import pixel_aspect
 from pisr.media.video.reader import Reader
 from pisr.media.video.side_data import CAPTIONS, DOLBY_VISION, ROTATION
 from pisr.media.video.timeline import Packet
@@ -28,6 +28,18 @@ class Frame(NamedTuple):
     is_last: bool = False
 
 
+def _held_kinds(stream: VideoStream, codec: codecs.Codec, muxer: str, strip: bool) -> set[str]:
+    held = set(codec.holds)
+    if codecs.is_own(codec, stream):
+        held |= side_data.stream_kinds(stream)
+    if strip:
+        held.discard(CAPTIONS)
+    is_one_layer = side_data.dolby_vision_profile(stream) in (8, 10)
+    if not is_one_layer or muxer not in ("mp4", "mov", "matroska"):
+        held.discard(DOLBY_VISION)
+    return held
+
+
 class Track:
     """`kinds` are the side data met so far, and `held` the kinds that the output can hold."""
 
@@ -38,8 +50,7 @@ class Track:
             raise PisrError(
                 f"{job.target} cannot hold {codec.name}; name it .mkv, or change --codec"
             )
-        profile = side_data.dolby_vision_profile(stream)
-        if profile == 5:
+        if side_data.dolby_vision_profile(stream) == 5:
             raise PisrError(
                 f"{job.source} is Dolby Vision profile 5, whose colours need its own decoder; "
                 "convert it to HDR10 first"
@@ -49,38 +60,34 @@ class Track:
         first.time_base = stream.time_base
         self.alpha, self.bits = has_alpha(stream), codecs.bits(first.format)
         self.kinds = side_data.stream_kinds(stream) | side_data.frame_kinds(first)
-        self.held = set(codec.holds)
-        if codecs.is_own(codec, stream):
-            self.held |= side_data.stream_kinds(stream)
-        if job.options.strip:
-            self.held.discard(CAPTIONS)
-        if profile not in (8, 10) or self.bits != 10 or muxer not in ("mp4", "mov", "matroska"):
-            self.held.discard(DOLBY_VISION)  # other profiles need a second layer
+        if side_data.has_layers(stream) and not self.alpha:
+            self.kinds.add("second view")
+        self.held = _held_kinds(stream, codec, muxer, job.options.strip)
 
-        # Players heed a display matrix only in MP4 and MOV. Elsewhere the frames are turned.
-        matrix = filtering.display_matrix(stream, first)
-        upright, filters = filtering.upright_filters(matrix), filtering.crop_filters(stream)
+        matrix, filters = filtering.display_matrix(stream, first), filtering.crop_filters(stream)
+        upright, aspect = filtering.upright_filters(matrix), pixel_aspect(stream)
         sideways = any(name == "transpose" for name, _ in upright or ())
-        aspect = Fraction(stream.sample_aspect_ratio or 1)
         if muxer in ("mp4", "mov"):
             self.held.add(ROTATION)
-            self.kinds |= {ROTATION} if upright != [] else set()
-        else:
-            self.kinds |= {ROTATION} if upright is None else set()
-            filters += upright or []
-            aspect, matrix, sideways = 1 / aspect if sideways else aspect, None, False
+        elif upright is not None:  # players of other containers ignore the matrix
+            filters, aspect = filters + upright, 1 / aspect if sideways else aspect
+            matrix, upright, sideways = None, [], False
+        if upright != []:
+            self.kinds.add(ROTATION)
         alpha = self.alpha and codecs.keeps_alpha(codec, muxer)
         if self.alpha and not alpha:
-            filters.append(("premultiply", "inplace=1"))
+            filters.append(("premultiply", "inplace=1"))  # onto black
         self._filters = filtering.Filters(filters)
 
         shown = self._filters.once(first)
-        self._small, step = (shown.width, shown.height), -1 if sideways else 1
-        size = job.output_size(self._small[::step], pixel_aspect=float(aspect**step), multiple=2)
-        self.upright_size, (width, height) = size, size[::step]
+        self._small = width, height = shown.width, shown.height
+        self.upright_size = job.output_size(
+            (height, width) if sideways else (width, height),
+            pixel_aspect=float(1 / aspect if sideways else aspect),
+            multiple=2,
+        )
+        width, height = reversed(self.upright_size) if sideways else self.upright_size
         self.ratio = max(width / shown.width, height / shown.height)
-        if matrix is not None:  # its last row is a shift, in pixels
-            matrix = (*matrix[:6], *(round(x * self.ratio) % 2**31 for x in matrix[6:8]), matrix[8])
         self.settings = Settings(
             codec=codec,
             size=(width, height),
@@ -88,7 +95,7 @@ class Track:
             colour=yuv_colour(first),
             siting=siting_of(first),
             pixel_aspect=aspect,
-            matrix=matrix,
+            matrix=matrix and filtering.scaled_matrix(matrix, self.ratio),
             kinds=self.kinds & self.held,
         )
         self.frames, self.end_s = 0, 0.0
@@ -132,7 +139,7 @@ class Track:
         before, after = codecs.subsampling(source), codecs.subsampling(layout)
         if after == "444" != before and codec.name in ("h264", "hevc"):
             notes.append(f"{codec.name} needs 4:4:4 chroma for an odd size")
-        elif after < before or codecs.bits(layout) < self.bits:
+        elif after < before or codecs.bits(layout) < self.bits or (source.is_rgb and not codec.crf):
             notes.append(f"{codec.name} takes it as {layout.name}")
         if codec.name != "ffv1" and (codec.crf is None or self._job.options.crf is None):
             notes.append(f"lossy {codec.name}" + f" at CRF {codec.crf}" * bool(codec.crf))
