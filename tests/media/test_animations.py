@@ -80,6 +80,13 @@ def test_flat_colours_stay_exact_in_a_gif(tmp_path, upscaled):
     assert [tuple(frame[2, 99, :3]) for frame, _ in result] == [(255, 255, 255), (31, 127, 203)]
 
 
+def test_a_small_detail_keeps_its_colour_in_a_large_gif(tmp_path, upscaled):
+    pixels = np.full((700, 700, 3), 255, np.uint8)
+    pixels[300:303, 300:303] = 200, 0, 0
+    result = upscaled(saved(tmp_path / "in.png", pixels), ".gif", "--scale", "1")
+    assert gap(Image.open(result).convert("RGB"), pixels) == 0
+
+
 def test_rounding_to_a_gifs_hundredths_keeps_the_length(tmp_path, upscaled):
     source = animated(tmp_path / "in.png", [noise(4, 4, 3, seed=n) for n in range(30)], duration=33)
     assert sum(ms for _, ms in timeline(upscaled(source, ".gif"))) == 990

@@ -162,6 +162,7 @@ def test_tiff_pages_keep_their_own_size_kind_and_resolution(tmp_path, upscaled):
         assert gap(result, Upscaler(MODEL)(np.asarray(page))) == 0
         assert round(result.info["dpi"][0]) == (600 if number == 1 else 200)
         assert result.tag_v2.get(270) == ("the back" if number == 1 else None)
+    assert Image.open(upscaled(tmp_path / "in.tif", ".mpo")).n_frames == 3
     first = upscale_file(tmp_path / "in.tif", tmp_path / "a.png", model=MODEL)
     assert first.notes == ("PNG holds one page, so all but the first are left out",)
 

@@ -131,6 +131,12 @@ def test_all_that_a_named_format_cannot_hold_is_stated(tmp_path):
     assert left_out("webp") == {"IPTC", "application data", "comment", "resolution"}
 
 
+def test_exif_that_fills_its_segment_as_cameras_do_stays_in_a_jpeg(tmp_path):
+    exif = exif_with().tobytes().ljust(65533, b"\0")
+    result = upscale_file(saved(tmp_path / "in.jpg", photo(), exif=exif), model=MODEL)
+    assert (result.path.suffix, len(Image.open(result.path).info["exif"])) == (".jpg", 65533)
+
+
 def test_xmp_too_large_for_a_jpeg_is_stated(tmp_path):
     source = saved(tmp_path / "in.webp", photo(), xmp=packet(elements=" " * 70_000))
     assert "XMP is left out" in upscale_file(source, format="jpg", model=MODEL).notes

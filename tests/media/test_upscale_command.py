@@ -176,11 +176,16 @@ def test_a_size_that_makes_no_sense_is_refused(fails, option):
     [
         ("a.png", None, "small-x2"),
         ("a.jpg", 20, "small-x2-heavy"),
-        ("a.jpg", 75, "small-x2-heavy"),
+        ("a.jpg", 44, "small-x2-heavy"),
+        ("a.jpg", 45, "small-x2-medium"),
+        ("a.jpg", 82, "small-x2-medium"),
         ("a.jpg", 90, "small-x2"),
-        ("a.webp", 50, "small-x2-heavy"),
+        ("a.webp", 10, "small-x2-heavy"),
+        ("a.webp", 50, "small-x2-medium"),
+        ("a.webp", 75, "small-x2-medium"),
         ("a.webp", 90, "small-x2"),
-        ("a.avif", 40, "small-x2-heavy"),
+        ("a.avif", 30, "small-x2-heavy"),
+        ("a.avif", 60, "small-x2-medium"),
         ("a.avif", 90, "small-x2"),
     ],
 )
@@ -212,7 +217,7 @@ def test_upscale_file_returns_a_result_reports_progress_and_prints_nothing():
         "from pisr.media import upscale_file; seen = []\n"
         "result = upscale_file('a[1].gif', 'out/', progress=seen.append, format='png', scale=3)\n"
         "assert (str(result.path), result.size, result.frames) == ('out/a[1].png', (384, 288), 2)\n"
-        "assert [(update.done, update.total) for update in seen] == [(1, 2), (2, 2)]"
+        "assert [update.done / update.total for update in seen] == [0.45, 0.9, 1]"
     )
     done = subprocess.run(command("python", "-c", code), capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")

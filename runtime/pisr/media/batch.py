@@ -18,8 +18,8 @@ from pisr.media.plan import Plan
 from pisr.media.source import STANDARD_STREAM, Source
 from pisr.runtime.atomic import claim, is_pipe
 from pisr.runtime.errors import PisrError, needs_extra
+from pisr.runtime.pool import default_threads
 from pisr.runtime.progress import Progress, no_progress
-from pisr.runtime.upscaler import default_threads
 
 _SMALL_MEGAPIXELS = 16  # of output; smaller images go side by side
 
@@ -65,7 +65,7 @@ class Batch:
         """Read an input's header, and name its output."""
         source, options = Source(path), self._options
         own = path.suffix.lower()
-        is_image = bool(formats.image_codec(source.head)) or own in formats.IMAGE_SUFFIXES
+        is_image = bool(source.image_codec) or own in formats.IMAGE_SUFFIXES
         if not source.head:
             raise PisrError(f"{source} is empty; give an image or a video")
         if is_image:
@@ -92,9 +92,8 @@ class Batch:
             raise PisrError("standard output is a terminal; redirect it, or give -o a file")
 
         def run(progress: Progress) -> Result:
-            self.plan.check_target(target, options.force)
             with nullcontext() if target == STANDARD_STREAM else claim(target):
-                self.plan.check_target(target, options.force)  # another run may have just ended
+                self.plan.check_target(target, options.force)
                 job = Job(
                     source=source,
                     target=target,

@@ -87,7 +87,8 @@ def _run(batch: "Batch") -> int:
                 line = f"{outcome.path} ({'; '.join((outcome.model, *outcome.notes))})"
                 piped = outcome.path == STANDARD_STREAM or is_pipe(outcome.path)
                 print_line(line, sys.stderr if piped else sys.stdout)
-            progress(Update("files", done, total))
+            if total > 1:
+                progress(Update("files", done, total))
     if written + failures > 1:
         print(f"{written} written, {failures} failed", file=sys.stderr if failures else sys.stdout)
     return failures

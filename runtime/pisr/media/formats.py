@@ -1,7 +1,6 @@
 """The file formats: their endings, their first bytes, and what each image format can hold."""
 
 import re
-import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,7 +16,7 @@ class ImageFormat:
     bits: int = 8
     animation: bool = False
     pages: bool = False
-    max_block_bytes: int = sys.maxsize  # of EXIF, and of XMP
+    max_bytes: tuple[tuple[str, int], ...] = ()  # for some of those fields
 
 
 _COMMON = ("icc", "exif", "xmp")
@@ -25,7 +24,12 @@ _PNG = ImageFormat(
     "PNG", "png", 1_000_000, (*_COMMON, "cicp", "comments", "dpi"), bits=16, animation=True
 )
 _JPEG = ImageFormat(
-    "JPEG", "jpeg", 65500, (*_COMMON, "iptc", "comments", "dpi"), alpha=False, max_block_bytes=65504
+    "JPEG",
+    "jpeg",
+    65500,
+    (*_COMMON, "iptc", "comments", "dpi"),
+    alpha=False,
+    max_bytes=(("exif", 65527), ("xmp", 65504)),
 )
 _TIFF = ImageFormat("TIFF", "tiff", 1_000_000, (*_COMMON, "iptc", "dpi"), bits=16, pages=True)
 WRITABLE = {

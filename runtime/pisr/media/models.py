@@ -1,6 +1,7 @@
 """Which model a file gets, and the Upscalers that a batch shares."""
 
 import os
+import threading
 from functools import cache
 
 import numpy as np
@@ -9,8 +10,15 @@ from pisr.media.options import Options
 from pisr.runtime import catalog
 from pisr.runtime.upscaler import Upscaler
 
-# Input as damaged as a JPEG of this quality, or more, gets the -heavy model.
-HEAVY_QUALITY = 80
+# Input as damaged as a JPEG of this quality, or more, gets the -heavy or the -medium model.
+HEAVY_QUALITY, MEDIUM_QUALITY = 44, 82
+_STARTING = threading.Lock()
+
+
+def level_of(quality: float | None) -> catalog.Level:
+    if quality is None or quality > MEDIUM_QUALITY:
+        return "light"
+    return "medium" if quality > HEAVY_QUALITY else "heavy"
 
 
 @cache
@@ -28,7 +36,8 @@ def _start_litert_quietly() -> None:
 
 class Models:
     def __init__(self, options: Options) -> None:
-        _start_litert_quietly()
+        with _STARTING:
+            _start_litert_quietly()
         self._options = options
         self._loaded: dict[str, Upscaler] = {}
         self._is_family = options.model in catalog.FAMILIES
@@ -42,7 +51,7 @@ class Models:
         """
         name = str(self._options.model)
         if self._is_family:
-            name = catalog.member(name, ratio, quality is not None and quality <= HEAVY_QUALITY)
+            name = catalog.member(name, ratio, level_of(quality))
         if name not in self._loaded:
             self._loaded.setdefault(name, self._load(name))  # another thread may be first
         return name, self._loaded[name]

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from pisr.media.formats import image_codec
 from pisr.runtime.atomic import is_pipe
 from pisr.runtime.errors import PisrError
 
@@ -53,6 +54,7 @@ class Source:
         else:
             with path.open("rb") as file:
                 self.head = file.read(_HEAD_BYTES)
+        self.image_codec = image_codec(self.head)
 
     def __str__(self) -> str:
         return "standard input" if self.path == STANDARD_STREAM else str(self.path)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TextIO
 
-_FIRST_LOG_SECONDS, _LOG_SECONDS = 2, 10
+_FIRST_BAR_SECONDS, _FIRST_LOG_SECONDS, _LOG_SECONDS = 0.3, 2, 10
 
 
 class Update(NamedTuple):
@@ -39,7 +39,8 @@ def shown_progress() -> Iterator[Progress]:
     A log gets each update that has a note, and otherwise a line after two seconds, then every ten.
     """
     bar: Any = None
-    due = time.monotonic() + _FIRST_LOG_SECONDS
+    start = time.monotonic()
+    due = start + _FIRST_LOG_SECONDS
 
     def log(update: Update) -> None:
         nonlocal due
@@ -51,8 +52,8 @@ def shown_progress() -> Iterator[Progress]:
 
     def draw(update: Update) -> None:
         nonlocal bar
-        if bar is None and update.done == update.total:
-            return  # a short job starts sooner without tqdm
+        if not update.note and time.monotonic() < start + _FIRST_BAR_SECONDS:
+            return  # a short job ends sooner without tqdm
         from tqdm import tqdm
 
         if bar is None or bar.desc != update.task:

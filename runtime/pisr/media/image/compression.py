@@ -10,9 +10,10 @@ from pisr.media.image.pixels import to_8_bits, to_colour, to_vips
 # The JPEG standard's luma steps for the 15 lowest frequencies, in the order of a file's table.
 # Encoders differ most on the higher ones, which hold little of an image.
 _STANDARD_STEPS = (16, 11, 12, 14, 12, 10, 16, 14, 13, 14, 18, 17, 16, 19, 24)
-# Measured on photos and screenshots: a WebP, AVIF or HEIC file whose size is this share of a
-# WebP of its own pixels at quality 75 has the luma PSNR of a JPEG of this quality.
-_SIZE_SHARES, _QUALITIES = (0.25, 0.45, 0.6, 0.85, 1.0, 1.4, 2.2), (10, 35, 60, 76, 85, 91, 96)
+# WebP, AVIF and HEIC are judged by their size, as a share of that of their own pixels in a WebP of
+# quality 75. These are the shares of WebP at quality 0, 25, 50, 75, 82 and 95, measured on photos
+# and screenshots, and the JPEG qualities that need as much mending.
+_SIZE_SHARES, _QUALITIES = (0.25, 0.67, 0.84, 1.0, 1.2, 2.2), (5, 44, 60, 76, 82, 96)
 _SAMPLE_PIXELS, _BAND_ROWS = 200_000, 32
 
 

@@ -92,7 +92,7 @@ class _Palette:
             commonest = commonest[counts[commonest] > len(sample) / 100]
         colours = sample[firsts[commonest]]
         if len(counts) > _CLEAR:
-            chosen = to_vips(sample[None]).pngsave_buffer(palette=True, dither=0, compression=0)
+            chosen = to_vips(sample[None]).pngsave_buffer(palette=True, effort=1, dither=0)
             image = Image.open(io.BytesIO(chosen))
             used = np.argsort(image.histogram())[::-1][: np.count_nonzero(image.histogram())]
             colours = np.vstack([colours, np.reshape(image.getpalette() or [], (-1, 3))[used]])
@@ -118,12 +118,21 @@ class _Palette:
         return self._error(sample) <= self._own_error * (1 + slack) + 4 * slack
 
 
+def _differs(rgb: Array, other: Array) -> Array:
+    mask: Array = cv2.inRange(cv2.absdiff(rgb, other), np.zeros(3), np.zeros(3)) == 0
+    return mask
+
+
 def _sample(rgb: Array, shown: Array) -> Array:
-    """Some of the pixels that are shown, spread evenly, or one pixel if none is."""
-    places = np.flatnonzero(shown)
-    if len(places) > _SAMPLE_PIXELS:
-        places = places[np.random.default_rng(0).integers(len(places), size=_SAMPLE_PIXELS)]
-    return rgb.reshape(-1, 3)[places if len(places) else [0]]
+    """Some of the shown pixels. Half lie on edges, so that small details are not missed."""
+    edges = _differs(rgb, np.roll(rgb, 1, axis=1))
+    random, chosen = np.random.default_rng(0), []
+    for mask in (shown, shown & edges):
+        places = np.flatnonzero(mask)
+        if len(places) > _SAMPLE_PIXELS // 2:
+            places = places[random.integers(len(places), size=_SAMPLE_PIXELS // 2)]
+        chosen.append(places)
+    return rgb.reshape(-1, 3)[np.concatenate(chosen) if len(chosen[0]) else [0]]
 
 
 def _frames(page: Page, effort: int) -> Iterator[bytes]:
@@ -137,14 +146,16 @@ def _frames(page: Page, effort: int) -> Iterator[bytes]:
         if page.alpha:
             shown = part[..., 3] >= 128
         elif number:
-            difference = cv2.absdiff(rgb, frames[number - 1, rows, columns])
-            shown = cv2.inRange(difference, np.zeros(3), np.zeros(3)) == 0
+            shown = _differs(rgb, frames[number - 1, rows, columns])
         else:
             shown = np.ones(rgb.shape[:2], bool)
         sample = _sample(rgb, shown)
         if palette is None or not palette.suits(sample, (0.4, 0.1, 0)[effort]):
-            palette = _Palette(sample)
+            palette, on_screen = _Palette(sample), np.full(frames.shape[1:3], _CLEAR, np.uint8)
         indices = palette.indices(rgb, dither=len(frames) == 1 and len(palette.colours) == _CLEAR)
+        if not page.alpha:  # a pixel that changes too little to get another colour is not drawn
+            shown &= indices != on_screen[rows, columns]
+            np.copyto(on_screen[rows, columns], indices, where=shown)
         image = Image.fromarray(np.where(shown, indices, np.uint8(_CLEAR)))
         image.putpalette(palette.colours.tobytes().ljust(768, b"\0"))
         yield from GifImagePlugin.getdata(

@@ -20,6 +20,7 @@ _APP0, _APP1, _APP2, _APP13, _COMMENT, _TABLES, _END = 0xE0, 0xE1, 0xE2, 0xED, 0
 _FRAMES = {*range(0xC0, 0xD0)} - {0xC4, 0xC8, 0xCC}
 _XMP, _ICC, _IPTC = b"http://ns.adobe.com/xap/1.0/\0", b"ICC_PROFILE\0", b"Photoshop 3.0\0"
 _JFIF, _INDEX, _INDEX_ENTRIES = b"JFIF\0", b"MPF\0", 0xB002
+_PREVIEW, _VIEW, _PRIMARY = 0x010000, 0x020003, 0x030000  # types of image in the index
 _GAIN_MAP = re.compile(rb"hdr-gain-map|urn:iso:std:iso:ts:21496|HDRGainMap")
 _IMAGE, _TRAILER = b"image", b"trailer"  # the names of the blocks that follow the main image
 
@@ -32,7 +33,7 @@ class _Segment(NamedTuple):
 
 def _segments(data: bytes) -> tuple[list[_Segment], int]:
     """The first image's segments, and where it ends."""
-    segments, at = [], 2
+    segments, at = list[_Segment](), 2
     while found := _MARKER.search(data, at):
         if (marker := found[0][1]) == _END:
             return segments, found.end()
@@ -54,7 +55,8 @@ def _metadata(segments: list[_Segment]) -> Metadata:
     for jfif in take(_APP0, _JFIF):
         unit, across, down = struct.unpack_from(">2xBHH", jfif.ljust(7, b"\0"))
         dpi = dots_per_inch(across, down, {1: 1, 2: 2.54}.get(unit))
-    take(_APP0, b"JFXX"), take(0xEE, b"Adobe")  # a thumbnail, and how the pixels were stored
+    take(_APP0, b"JFXX")  # a thumbnail
+    take(0xEE, b"Adobe")  # how the old pixels were stored
     # A signature of the old pixels would mark the new ones as forged.
     signed = [Block("content credentials")] if take(0xEB, b"JP") else []
     metadata = Metadata(
@@ -115,7 +117,7 @@ def _attached_images(data: bytes, segments: list[_Segment]) -> list[tuple[int, s
                 kind, size, offset = struct.unpack_from(layout, segment.body, at)
                 start = segment.at + len(_INDEX) + offset
                 if data.startswith(_START, start):
-                    images.append((kind >> 16 & 0xFF, slice(start, start + size)))
+                    images.append((kind & 0xFF0000, slice(start, start + size)))
             return images
     return []
 
@@ -129,10 +131,12 @@ def read(data: bytes) -> list[Page]:
         page = _page(image, parts)
         if any(_GAIN_MAP.search(part.body) for part in parts):
             name = "HDR gain map"
-        elif kind == 2 or (kind == 0 and page.size == first.size and not page.metadata.xmp):
+        elif kind == _VIEW & 0xFF0000 or (
+            kind == 0 and page.size == first.size and not page.metadata.xmp
+        ):
             name = "view"
         else:
-            name = "" if kind == 1 else "attached image"  # 1 is a preview
+            name = "" if kind == _PREVIEW else "attached image"
         others.append(page)
         blocks.append(Block(name, "jpeg", _IMAGE, image))
     views = len(list(takewhile(lambda block: block.kind == "view", blocks)))
@@ -160,7 +164,7 @@ def _head(metadata: Metadata) -> bytes:
     segments += [(b.name[0], b.body) for b in metadata.blocks_for("jpeg") if len(b.name) == 1]
     for comment in metadata.comments:
         text = comment.encode(errors="surrogateescape")
-        segments += [(_COMMENT, part) for part in parts(text) or [b""]]
+        segments += [(_COMMENT, part) for part in parts(text)]
     return _START + b"".join(
         struct.pack(">BBH", 0xFF, marker, len(body) + 2) + body for marker, body in segments
     )
@@ -184,14 +188,16 @@ def with_upright_attachments(metadata: Metadata, orientation: int) -> Metadata:
     return replace(metadata, blocks=tuple(blocks), xmp=packet)
 
 
-def _with_index(metadata: Metadata, count: int) -> Metadata:
+def _with_index(metadata: Metadata, views: int, count: int) -> Metadata:
     """With the input's index of images if it lists `count`, else a new one. It comes last."""
     old = [block for block in metadata.blocks if block.body.startswith(_INDEX)]
     index = [block for block in old if len(_index_entries(block.body)[1]) == count][:1]
     if not index:
         tags = (0xB000, 7, 4, b"0100", 0xB001, 4, 1, count, _INDEX_ENTRIES, 7, 16 * count, 50)
-        body = struct.pack(">4sIHHHI4sHHIIHHII4xI12x", b"MM\0*", 8, 3, *tags, 0x030000)
-        index = [Block("", "jpeg", bytes([_APP2]), _INDEX + body + bytes(16 * (count - 1)))]
+        body = struct.pack(">4sIHHHI4sHHIIHHII4x", b"MM\0*", 8, 3, *tags)  # a TIFF directory
+        kinds = [_PRIMARY, *[_VIEW] * views] + [0] * (count - 1 - views)
+        body += b"".join(struct.pack(">I12x", kind) for kind in kinds)
+        index = [Block("", "jpeg", bytes([_APP2]), _INDEX + body)]
     others = [block for block in metadata.blocks if block not in old]
     return replace(metadata, blocks=(*others, *index * (count > 1)))
 
@@ -201,7 +207,7 @@ def write(path: Path, pages: Sequence[Page], encoding: Encoding) -> None:
     blocks = first.metadata.blocks_for("jpeg")
     images = [_encoded(view, encoding.quality) for view in views]
     images += [block.body for block in blocks if block.name == _IMAGE]
-    metadata = _with_index(first.metadata, 1 + len(images))
+    metadata = _with_index(first.metadata, len(views), 1 + len(images))
     head = bytearray(_head(metadata))
     options = {"optimize_coding": encoding.effort > 0, "interlace": encoding.effort > 1}
     image = to_vips(first.pixels()[0])

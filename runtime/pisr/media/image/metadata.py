@@ -40,6 +40,14 @@ class Metadata:
     dpi: tuple[float, float] | None = None
     blocks: tuple[Block, ...] = ()
 
+    def __post_init__(self) -> None:
+        # A CMYK profile is applied in decoding, and viewers ignore a damaged one.
+        if self.icc and self.icc[16:20] not in (b"RGB ", b"GRAY"):
+            object.__setattr__(self, "icc", b"")
+        object.__setattr__(self, "comments", tuple(filter(None, self.comments)))
+        if self.exif and not self.dpi:
+            object.__setattr__(self, "dpi", exif.dots_per_inch(self.exif))
+
     def kinds(self) -> list[str]:
         found = [kind for name, kind in KINDS.items() if getattr(self, name)]
         if self.exif and not exif.has_content(self.exif):

@@ -27,18 +27,20 @@ def vips_field(image: Any, name: str, default: Any = b"") -> Any:
 
 def from_vips(image: Any, count: int = 1) -> Array:
     """Decode as grey or RGB."""
-    if image.interpretation == "cmyk" and image.get_typeof("icc-profile-data"):
+    space = image.interpretation
+    if space == "cmyk" and image.get_typeof("icc-profile-data"):
         image = image.icc_transform("srgb", embedded=True, intent="relative")
-    elif image.interpretation == "cmyk":  # the inks are taken as ideal, as browsers take them
+    elif space == "cmyk":  # the inks are taken as ideal, as browsers take them
         peak = 255 if image.format == "uchar" else 65535
         rgb = ((peak - image[:3]) * (peak - image[3]) / peak + 0.5).cast(image.format)
         image = rgb.bandjoin(image[4:]) if image.bands > 4 else rgb
-    elif image.interpretation in ("lab", "labq", "labs"):
+    elif space in ("lab", "labq", "labs"):
         image = image.colourspace("srgb")
-    if image.format not in ("uchar", "ushort") or image.bands > 4:
-        raise ValueError(f"{image.bands} channels of {image.format} samples are not supported")
-    frames: Array = image.numpy()
-    return frames.reshape(count, -1, image.width, image.bands)
+    kind, channels = image.format, image.bands
+    if kind not in ("uchar", "ushort") or channels > 4:
+        raise ValueError(f"{channels} channels of {kind} samples are not supported")
+    samples = np.frombuffer(image.write_to_memory(), np.uint8 if kind == "uchar" else np.uint16)
+    return samples.reshape(count, -1, image.width, channels)
 
 
 def to_vips(frame: Array, dpi: tuple[float, float] | None = None) -> Any:

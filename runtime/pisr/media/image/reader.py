@@ -3,14 +3,12 @@
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 import pyvips
 
-from pisr.media import formats
-from pisr.media.image import exif
 from pisr.media.image.page import Page
 from pisr.media.image.pixels import on_white, to_8_bits, upright
 from pisr.media.source import Source
@@ -44,28 +42,21 @@ def wrap_read_errors(source: Source) -> Iterator[None]:
         ) from error
 
 
-def parse(codec: str, data: bytes) -> list[Page]:
-    """The pages' headers, by the same rules in every format."""
-    pages = []
-    for page in import_module(f"pisr.media.image.{codec}").read(data):
-        metadata = page.metadata
-        # A CMYK profile is applied in decoding, and viewers ignore a damaged one.
-        icc = metadata.icc if metadata.icc[16:20] in (b"RGB ", b"GRAY") else b""
-        dpi = metadata.dpi or (exif.dots_per_inch(metadata.exif) if metadata.exif else None)
-        pages.append(replace(page, metadata=replace(metadata, icc=icc, dpi=dpi)))
-    return pages
+def codec_module(codec: str) -> ModuleType:
+    """Each is imported when it is needed, since some bring a library of their own."""
+    return import_module(f"pisr.media.image.{codec}")
 
 
 def read_pages(source: Source) -> list[Page]:
     """Only the headers are parsed, so that a huge image can be refused before it is decoded."""
-    codec = formats.image_codec(source.head)
+    codec = source.image_codec
     if codec is None:
         what = "is not an image" if source.head else "is empty"
         raise PisrError(f"{source} {what}; give a PNG, JPEG, WebP, TIFF, BMP, GIF, AVIF or HEIC")
     data = source.read()
     with wrap_read_errors(source), needs_extra("heic", f"reading {source}"):
-        pages = parse(codec, data)
-        if not all(min(page.size) > 0 for page in pages):
+        pages: list[Page] = codec_module(codec).read(data)
+        if not pages or not all(min(page.size) > 0 for page in pages):
             raise ValueError("it has no pixels")
         return pages
 

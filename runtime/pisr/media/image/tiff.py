@@ -12,14 +12,16 @@ import tifftools
 from pisr.media.image import exif
 from pisr.media.image.compression import table_quality
 from pisr.media.image.metadata import Block, Metadata, dots_per_inch
+from pisr.media.image.orientation import FLIPS
 from pisr.media.image.page import Encoding, Page
-from pisr.media.image.pixels import from_vips, to_vips, vips_field, vips_load, vips_save
+from pisr.media.image.pixels import from_vips, to_vips, vips_load, vips_save
 
 Tags = dict[int, dict[str, Any]]
 
 _DESCRIPTION, _X_RESOLUTION, _Y_RESOLUTION, _UNIT, _JPEG_TABLES = 270, 282, 283, 296, 347
 _XMP, _IPTC, _PHOTOSHOP, _ICC, _LAYERS = 700, 33723, 34377, 34675, 37724
-_BYTE, _UNDEFINED = 1, 7
+_SHAPE = 256, 257, 258, 262, 274, 277  # width, height, bits, colour space, orientation, samples
+_BYTE, _LONG, _UNDEFINED, _CMYK = 1, 4, 7, 5
 _IPTC_RESOURCE = b"8BIM\4\4\0\0"
 
 
@@ -40,7 +42,7 @@ class _Guarded(io.BytesIO):
 def _directories(data: bytes, pages: int = 1) -> list[dict[str, Any]]:
     try:
         return list(tifftools.read_tiff(_Guarded(data, pages))["ifds"])
-    except tifftools.TifftoolsError as error:
+    except (tifftools.TifftoolsError, TypeError) as error:
         raise ValueError(error) from error
 
 
@@ -52,48 +54,63 @@ def _descriptive(tags: Tags) -> Tags:
     return {number: tag for number, tag in tags.items() if number not in left_out and "data" in tag}
 
 
-def _metadata(directory: dict[str, Any], image: Any) -> Metadata:
+def _values(tags: Tags, number: int, default: Any = b"") -> Any:
+    return tags.get(number, {}).get("data") or default
+
+
+def _blob(tags: Tags, number: int, big_endian: bool = False) -> bytes:
+    """Programs store these as bytes, as text or, for IPTC, as 32-bit numbers."""
+    values = _values(tags, number)
+    if tags.get(number, {}).get("datatype") == _LONG:
+        return b"".join(value.to_bytes(4, "big" if big_endian else "little") for value in values)
+    return values.encode() if isinstance(values, str) else bytes(values)
+
+
+def _metadata(directory: dict[str, Any]) -> Metadata:
     tags, block = directory["tags"], io.BytesIO()
     if descriptive := _descriptive(tags):
         tifftools.write_tiff([directory | {"tags": descriptive}], block, bigtiff=False)
-    iptc = vips_field(image, "photoshop-data")
-    if (records := vips_field(image, "iptc-data")) and _IPTC_RESOURCE not in iptc:
+    iptc, records = _blob(tags, _PHOTOSHOP), _blob(tags, _IPTC, directory["bigEndian"])
+    if records and _IPTC_RESOURCE not in iptc:
         iptc += _IPTC_RESOURCE + len(records).to_bytes(4) + records + bytes(len(records) % 2)
-    dpi = None
-    if _X_RESOLUTION in tags and _Y_RESOLUTION in tags:
-        has_unit = tags.get(_UNIT, {}).get("data") != [1]
-        dpi = dots_per_inch(image.xres, image.yres, 25.4 if has_unit else None)
+    ratios = (_values(tags, number, [0, 1]) for number in (_X_RESOLUTION, _Y_RESOLUTION))
+    across, down = (ratio[0] / ([*ratio, 1][1] or 1) for ratio in ratios)
     return Metadata(
-        icc=vips_field(image, "icc-profile-data"),
+        icc=_blob(tags, _ICC),
         exif=block.getvalue(),
-        xmp=vips_field(image, "xmp-data"),
+        xmp=_blob(tags, _XMP),
         iptc=iptc,
-        dpi=dpi,
+        dpi=dots_per_inch(across, down, {2: 1, 3: 2.54}.get(_values(tags, _UNIT, [2])[0])),
         blocks=(Block("Photoshop layers"),) * (_LAYERS in tags),
     )
 
 
 def _page(data: bytes, number: int, directory: dict[str, Any]) -> Page:
-    image = vips_load("tiff", data, page=number)
-    tables = bytes(directory["tags"].get(_JPEG_TABLES, {}).get("data", b""))
-    table = tables.partition(b"\xff\xdb")[2][2:]
-    converted = image.interpretation in ("cmyk", "lab", "labq", "labs")
+    tags = directory["tags"]
+    width, height, bits, colours, orientation, samples = (
+        int(_values(tags, tag, [1])[0]) for tag in _SHAPE
+    )
+    table = _blob(tags, _JPEG_TABLES).partition(b"\xff\xdb")[2][2:]
     return Page(
         pixels=lambda: from_vips(vips_load("tiff", data, page=number)),
-        size=(image.width, image.height),
-        orientation=vips_field(image, "orientation", 1),
-        alpha=bool(image.hasalpha()),
-        bits=16 if image.format == "ushort" else 8,
-        metadata=_metadata(directory, image),
+        size=(width, height),
+        orientation=orientation if orientation in FLIPS else 1,
+        alpha=samples in (2, 5) if colours == _CMYK else samples in (2, 4),
+        bits=16 if bits > 8 else 8,
+        metadata=_metadata(directory),
         jpeg_quality=table_quality(table) if table else None,
-        notes=(f"{'CMYK' if image.interpretation == 'cmyk' else 'Lab'} converted to sRGB",)
-        * converted,
+        notes=("CMYK converted to sRGB",) * (colours == _CMYK),
     )
 
 
 def read(data: bytes) -> list[Page]:
     directories = _directories(data, vips_load("tiff", data).get("n-pages"))
     return [_page(data, number, directory) for number, directory in enumerate(directories)]
+
+
+def read_written(path: Path) -> list[Page]:
+    with path.open("rb") as file:
+        return [_page(b"", 0, directory) for directory in tifftools.read_tiff(file)["ifds"]]
 
 
 def _tags(metadata: Metadata) -> Tags:

@@ -1,13 +1,11 @@
 """Upscale one image file."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import count
 
 import cv2
 import numpy as np
 
-from pisr.media import formats
 from pisr.media.check import Size
 from pisr.media.formats import WRITABLE, ImageFormat
 from pisr.media.image import exif, jpeg
@@ -22,17 +20,18 @@ from pisr.media.source import Source
 from pisr.runtime.arrays import Array
 from pisr.runtime.depth import bits_in_use
 from pisr.runtime.errors import PisrError
-from pisr.runtime.progress import Update
+from pisr.runtime.progress import Progress, Update
 from pisr.runtime.upscaler import Upscaler
 
-DEFAULT_QUALITY, _LOWEST_QUALITY = 95, 50
+DEFAULT_QUALITY = 95
+_ENLARGED_PERCENT = 90  # of the progress shown; the rest is for writing
 _PAGE_MS = 1000
 
 
 def _format(source: Source, suffix: str) -> ImageFormat:
     """Any JPEG can hold further views, but an MPO that is given another ending loses them."""
     kind = WRITABLE[suffix]
-    if kind.codec == formats.image_codec(source.head) == "jpeg":
+    if kind.codec == source.image_codec == "jpeg":
         return kind if source.path.suffix.lower() == ".mpo" else WRITABLE[".mpo"]
     return kind
 
@@ -45,25 +44,26 @@ def default_suffix(source: Source, pages: Sequence[Page], sizes: Sequence[Size])
         lost = losses(pages, kind)
         return max(map(max, sizes)) > kind.max_side, "frames" in lost, len(lost)
 
-    codec, named = formats.image_codec(source.head), source.path.suffix.lower()
+    codec, named = source.image_codec, source.path.suffix.lower()
     own = [suffix for suffix, kind in WRITABLE.items() if kind.codec == codec]
     candidates = [*([named] if named in WRITABLE else []), *own[:1], ".png", ".tif"]
     return next((s for s in candidates if not any(faults(s))), None) or min(candidates, key=faults)
 
 
 def _enlarged(
-    upscaler: Upscaler, frames: Array, size: Size, bits: int | None, advance: Callable[[], None]
+    upscaler: Upscaler, frames: Array, size: Size, bits: int | None, progress: Progress
 ) -> Array:
+    """Progress is in tiles for a still, and in frames for an animation."""
     if frames.shape[3] == 2:  # grey and alpha
-        return _enlarged(upscaler, to_colour(frames), size, bits, advance)[..., 2:]
+        return _enlarged(upscaler, to_colour(frames), size, bits, progress)[..., 2:]
     out = np.empty((len(frames), size[1], size[0], frames.shape[3]), frames.dtype)
+    if len(frames) == 1:
+        upscaler(frames[0], out[0], size=size, bits=bits, progress=progress)
+        return out
     stream = upscaler.stream(size=size)
-    for frame, target in zip(frames, out, strict=True):
-        if len(frames) > 1:
-            target[...] = stream(frame, bits=bits)
-        else:
-            upscaler(frame, target, size=size, bits=bits)
-        advance()
+    for number, frame in enumerate(frames):
+        out[number] = stream(frame, bits=bits)
+        progress(Update("frames", number + 1, len(frames)))
     return out
 
 
@@ -102,20 +102,35 @@ def _as_animation(pages: list[Page], kind: ImageFormat) -> list[Page]:
 
 
 def _encoding(job: Job, kind: ImageFormat, input_quality: float | None) -> Encoding:
-    quality, preset = job.options.quality, job.options.preset
-    if kind.codec not in ("jpeg", "avif", "webp"):
-        quality = None
-    elif (
-        quality is None
-        and input_quality
-        and kind.codec != "jpeg"
-        and (kind.codec == formats.image_codec(job.source.head))
-    ):  # a lossy WebP or AVIF stays about as compressed as it was
-        quality = min(max(round(input_quality), _LOWEST_QUALITY), DEFAULT_QUALITY)
-    elif quality is None and kind.codec != "webp":
+    quality = None
+    if kind.codec in ("jpeg", "avif"):
         quality = DEFAULT_QUALITY
-    slowness = PRESETS.index(preset or "fast") - PRESETS.index("fast")
+    if input_quality and kind.codec == job.source.image_codec in ("webp", "avif"):
+        # Halfway to 100 loses little more, and keeps the file's size in proportion to the input's.
+        quality = min(round((input_quality + 100) / 2), DEFAULT_QUALITY)
+    if kind.codec in ("jpeg", "avif", "webp"):
+        quality = job.options.quality or quality
+    slowness = PRESETS.index(job.options.preset or "fast") - PRESETS.index("fast")
     return Encoding(quality, min(max(slowness, 0), 2))
+
+
+def _enlarged_pages(
+    job: Job, upscaler: Upscaler, pages: Sequence[Page], sizes: Sequence[Size]
+) -> Iterator[Page]:
+    # One depth for the whole file, so that no frame is treated as brighter than the next.
+    deep = [frame for page in pages if page.bits > 8 for frame in page.pixels()]
+    bits = bits_in_use(deep) if deep else None
+    for number, (page, size) in enumerate(zip(pages, sizes, strict=False)):
+
+        def report(update: Update, before: int = number) -> None:
+            share = (before + update.done / (update.total or 1)) / len(pages)
+            job.progress(Update(str(job.source), int(_ENLARGED_PERCENT * share), 100))
+
+        frames = page.pixels()
+        enlarged = _enlarged(upscaler, frames, size, bits if page.bits > 8 else None, report)
+        yield page.with_pixels(
+            _beside_bicubic(frames, enlarged) if job.options.compare else enlarged
+        )
 
 
 def upscale_image(job: Job, headers: Sequence[Page], sizes: Sequence[Size]) -> Result:
@@ -127,28 +142,15 @@ def upscale_image(job: Job, headers: Sequence[Page], sizes: Sequence[Size]) -> R
                 f"{kind.max_side} a side; write it as .png"
             )
     pages = [_prepared(job, page, size) for page, size in zip(headers, sizes, strict=True)]
-    if formats.image_codec(job.source.head) != "jpeg":  # a stereo pair is no animation
+    if job.source.image_codec != "jpeg":  # a stereo pair is no animation
         pages = _as_animation(pages, kind)
     quality = equivalent_quality(pages[0])
     name, upscaler = job.models.choose(max(sizes[0]) / max(pages[0].size), quality)
-
-    total, done, results = sum(page.frames for page in pages), count(1), []
-    # One depth for the whole file, so that no frame is treated as brighter than the next.
-    deep = [frame for page in pages for frame in page.pixels() if frame.dtype == np.uint16]
-    bits = bits_in_use(deep) if deep else None
-
-    def advance() -> None:
-        job.progress(Update(str(job.source), next(done), total))
-
-    for page, size in zip(pages, sizes, strict=False):
-        frames = page.pixels()
-        enlarged = _enlarged(upscaler, frames, size, bits if page.bits > 8 else None, advance)
-        results.append(
-            page.with_pixels(_beside_bicubic(frames, enlarged) if options.compare else enlarged)
-        )
+    results = list(_enlarged_pages(job, upscaler, pages, sizes))
     encoding = _encoding(job, kind, quality)
     notes = [*dict.fromkeys(note for page in pages for note in page.notes)]
     notes += write_pages(job, results, kind, encoding)
+    job.progress(Update(str(job.source), 100, 100))
     notes += ["bicubic is on the left"] * options.compare
     notes += ["GIF holds 256 colours"] * (kind.codec == "gif")
     if encoding.quality and not options.quality:

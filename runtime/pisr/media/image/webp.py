@@ -39,9 +39,12 @@ def read(data: bytes) -> list[Page]:
     if header := named.get(b"VP8X"):
         width, height = (1 + int.from_bytes(header[at : at + 3], "little") for at in (4, 7))
         alpha = bool(header[0] & _ALPHA)
+    elif b"VP8L" in named:
+        bits = int.from_bytes(named[b"VP8L"][1:5], "little")
+        width, height, alpha = bits % 16384 + 1, (bits >> 14) % 16384 + 1, bool(bits >> 28 & 1)
     else:
-        image = vips_load("webp", data)
-        width, height, alpha = image.width, image.height, bool(image.hasalpha())
+        width, height = (side % 16384 for side in struct.unpack_from("<6xHH", named[b"VP8 "]))
+        alpha = False
     blocks = [Block("application data", "webp", *c) for c in chunks if c[0] not in _KNOWN]
     metadata = Metadata(
         icc=named.get(b"ICCP", b""),
@@ -88,8 +91,8 @@ def write(path: Path, pages: Sequence[Page], encoding: Encoding) -> None:
     else:
         parts = [_encoded(frames[0], encoding)]
     after = [(b"EXIF", metadata.exif), (b"XMP ", metadata.xmp)]
-    after += [(block.name, block.body) for block in metadata.blocks_for("webp")]
     parts += [_chunk(name, body) for name, body in after if body]
+    parts += [_chunk(block.name, block.body) for block in metadata.blocks_for("webp")]
     if metadata.icc:
         parts.insert(0, _chunk(b"ICCP", metadata.icc))
     has = metadata.icc, page.alpha, metadata.exif, metadata.xmp, page.durations_ms

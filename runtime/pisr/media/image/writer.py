@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from pisr.media.check import check_output
 from pisr.media.formats import ImageFormat
@@ -11,7 +11,7 @@ from pisr.media.image import exif, xmp
 from pisr.media.image.metadata import KINDS, Metadata
 from pisr.media.image.page import Encoding, Page, contents
 from pisr.media.image.pixels import on_white, to_8_bits, to_srgb
-from pisr.media.image.reader import DATA_ERRORS, parse
+from pisr.media.image.reader import DATA_ERRORS, codec_module
 from pisr.media.job import Job
 from pisr.runtime.errors import PisrError, first_line, lacks_memory
 
@@ -25,9 +25,8 @@ def _max_bits(page: Page, kind: ImageFormat) -> int:
 
 
 def _metadata_losses(metadata: Metadata, kind: ImageFormat) -> list[str]:
-    names = {*kind.metadata} - {
-        name for name in ("exif", "xmp") if len(getattr(metadata, name)) > kind.max_block_bytes
-    }
+    too_large = {name for name, most in kind.max_bytes if len(getattr(metadata, name)) > most}
+    names = {*kind.metadata} - too_large
     if not _holds_icc(metadata, kind):
         names.discard("icc")
     if "exif" in names and exif.dots_per_inch(metadata.exif):
@@ -38,7 +37,7 @@ def _metadata_losses(metadata: Metadata, kind: ImageFormat) -> list[str]:
 
 def losses(pages: Sequence[Page], kind: ImageFormat) -> dict[str, str]:
     """What the format cannot hold of these pages, as check_output takes it."""
-    first, held, lost = pages[0], contents(pages), {}
+    first, held, lost = pages[0], contents(pages), dict[str, str]()
     if (len(pages) > 1 and not kind.pages) or (first.durations_ms and not kind.animation):
         unit = "page" if len(pages) > 1 else "frame"
         note = f"{kind.name} holds one {unit}, so all but the first are left out"
@@ -48,10 +47,11 @@ def losses(pages: Sequence[Page], kind: ImageFormat) -> dict[str, str]:
         lost |= dict.fromkeys(["frames", "duration", *set(held.extras) - set(own)], note)
         if len(pages) > 1:
             lost |= dict.fromkeys(["alpha", "bits"], note)
-    if first.alpha and not kind.alpha:
+    kept = held if kind.pages else first
+    if kept.alpha and not kind.alpha:
         lost["alpha"] = f"{kind.name} holds no transparency, so it lies on white"
-    if first.bits > (bits := _max_bits(first, kind)):
-        lost["bits"] = f"{first.bits} bits are rounded to {bits} bits in {kind.name}"
+    if kept.bits > (bits := _max_bits(first, kind)):
+        lost["bits"] = f"{kept.bits} bits are rounded to {bits} bits in {kind.name}"
     for number, page in enumerate(pages if kind.pages else pages[:1]):
         for name in _metadata_losses(page.metadata, kind):
             key = f"page {number + 1}'s {name}" if number else name
@@ -79,10 +79,11 @@ def convert_for_format(page: Page, kind: ImageFormat) -> Page:
     return replace(page.with_pixels(frames), metadata=metadata)
 
 
-def _read_back(path: Path, codec: str) -> list[Page]:
-    if codec == "png":
-        return list(import_module("pisr.media.image.png").read_written(path))
-    return parse(codec, path.read_bytes())
+def _read_back(path: Path, codec: ModuleType) -> list[Page]:
+    """A format whose files are large for their cost has a way to read the headers alone."""
+    if hasattr(codec, "read_written"):
+        return list(codec.read_written(path))
+    return list(codec.read(path.read_bytes()))
 
 
 def write_pages(
@@ -94,11 +95,12 @@ def write_pages(
         excused["alpha"] = "GIF holds no partial transparency"
     # GIF counts in hundredths of a second, and AVIF has no frame of no length.
     slack_s = 0.01 + 0.001 * pages[0].frames
+    codec = codec_module(kind.codec)
     try:
         pages = [convert_for_format(page, kind) for page in _pages_to_write(pages, kind)]
         with job.output() as partial:
-            import_module(f"pisr.media.image.{kind.codec}").write(partial, pages, encoding)
-            found = contents(_read_back(partial, kind.codec))
+            codec.write(partial, pages, encoding)
+            found = contents(_read_back(partial, codec))
             return check_output(job.target, expected, found, excused, slack_s)
     except DATA_ERRORS as error:
         if isinstance(error, PisrError) or lacks_memory(error) or getattr(error, "strerror", None):
