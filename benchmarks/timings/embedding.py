@@ -6,9 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
-from inputs import cut_out, photo
+from inputs import cut_out, desktop, i420, letterboxed, pan, photo
 from report import heading, line
 
 from pisr.benchmarks.timing import in_turns
@@ -17,7 +16,7 @@ from pisr.runtime.arrays import Array
 from pisr.runtime.catalog import InputKind, bundled_file, int8_ends_file
 
 DRIVERS = runpy.run_path(str(Path(__file__).parents[2] / "tests/embedding/drivers.py"))
-TURNS = 3
+TURNS = 2
 
 Job = Callable[..., Any]  # a call of a driver, which returns its Result
 
@@ -29,16 +28,15 @@ def _kind(layout: str) -> InputKind:
 def _frame(layout: str, image: Array) -> list[Array]:
     if layout.startswith("RGB"):
         return [image]
-    yuv = cv2.cvtColor(image, cv2.COLOR_RGB2YUV)
-    y, chroma = yuv[..., 0], yuv[::2, ::2, 1:]
-    return {"GREY": [y], "I420": [y, chroma[..., 0], chroma[..., 1]], "NV21": [y, chroma]}[layout]
+    y, u, v = i420(image)
+    return {"GREY": [y], "I420": [y, u, v], "NV21": [y, np.dstack([v, u])]}[layout]
 
 
 def _job(driver: Job, layout: str, images: list[Array], name: str = "small-x2") -> Job:
-    """The images at x2, with the file that Python and Android run, for about 0.2 s."""
+    """The images at x2, with the file that Python and Android run, repeated for about 0.2 s."""
     height, width = images[0].shape[:2]
     frames = [_frame(layout, image) for image in images]
-    repeats = max(2, 4_000_000 // (width * height * len(images)))
+    repeats = max(1, 4_000_000 // (width * height * len(images)))
     model = int8_ends_file(name, _kind(layout))
     size = 2 * width, 2 * height
     return partial(driver, model=model, layout=layout, frames=frames, size=size, repeats=repeats)
@@ -49,32 +47,20 @@ def _compare(case: str, job: Job, against: str, base: Job, target: str = "") -> 
     line(case, times[0], "ms", (against, times[1]), target)
 
 
-def _desktop(frames: int) -> list[Array]:
-    """A still 720p screen, on which a pointer and a clock move."""
-    screens = [photo(1280, 720) for _ in range(frames)]
-    for number, screen in enumerate(screens):
-        x, y = 300 + 17 * number, 200 + 11 * number
-        cv2.fillPoly(screen, [np.array([(x, y), (x, y + 24), (x + 16, y + 17)])], (255,) * 3)
-        cv2.putText(screen, f"12:00:{number:02}", (1180, 710), 0, 0.5, (0, 0, 0))
-    return list(screens)
-
-
 def _time_features(language: str, driver: Job) -> None:
-    scene = photo(1300, 720)
-    pan: list[Array] = [scene[:, 3 * number :][:, :1280].copy() for number in range(2)]
-    letterbox = [np.pad(image[92:-92], ((92, 92), (0, 0), (0, 0))) for image in pan * 5]
+    moving = pan(2)
     for layout in ("RGB", "I420"):
-        name, one = f"{language}, {layout} 720p", _job(driver, layout, pan[:1])
+        name, one = f"{language}, {layout} 720p", _job(driver, layout, moving[:1])
         _compare(f"{name}, one thread", one, "two", partial(one, threads=2), "1.7 at least")
         _compare(f"{name} to 1080p", partial(one, size=(1920, 1080)), "x2", one, "1.15 at most")
         _compare(f"{name} to 360p", partial(one, size=(640, 360)), "x2", one)
         _compare(f"{name}, strength 0.5", partial(one, strength=0.5), "1", one)
-        heavy = _job(driver, layout, pan[:1], "small-x2-heavy")
+        heavy = _job(driver, layout, moving[:1], "small-x2-heavy")
         _compare(f"{name}, small-x2-heavy", heavy, "small-x2", one)
         for content, images, target in [
-            ("a desktop", _desktop(4), "0.1 at most"),
-            ("moving video", pan, "1.05 at most"),
-            ("video with black bars", letterbox, ""),
+            ("a desktop", desktop(4), "0.1 at most"),
+            ("moving video", moving, "1.05 at most"),
+            ("video with black bars", letterboxed(moving * 5), ""),
         ]:
             stream = partial(_job(driver, layout, images), mode="stream")
             single = _job(driver, layout, images[:2])

@@ -1,10 +1,10 @@
+import os
 import re
 import subprocess
 import sys
 import tomllib
 import zipfile
 
-import numpy as np
 import pytest
 from embedding.drivers import LITERT, Driver, DriverError, packed
 from embedding.frames import file_for, from_python, noisy_frame
@@ -139,6 +139,30 @@ def test_the_y4m_filter_refuses_bad_input(installed, stream, arguments):
     program = "env", "ASAN_OPTIONS=detect_leaks=0", installed / "bin/pisr-y4m"
     done = call(*program, LUMA, *arguments, stdin=stream)
     assert (done.returncode, done.stderr.splitlines()[-1][:9]) == (1, b"pisr-y4m:")
+
+
+@pytest.mark.parametrize(
+    "tags", [("bt709",) * 3, ("bt470bg", "smpte170m", "bt470bg"), ("unknown",) * 3]
+)
+def test_the_documented_pipeline_keeps_colour_tags_and_sound(installed, tmp_path, tags):
+    sources = "-f", "lavfi", "-i", "testsrc=64x48:d=0.2", "-f", "lavfi", "-i", "sine=d=0.2"
+    tagged = "setparams=colorspace={}:color_trc={}:color_primaries={}".format(*tags)
+    run(
+        "ffmpeg",
+        *sources,
+        "-vf",
+        f"format=yuv420p,setsar=4/3,{tagged}",
+        tmp_path / "in.mp4",
+        input="",
+    )
+    (tmp_path / "runtime").symlink_to(ROOT / "runtime")
+    environment = os.environ | {"PATH": f"{installed / 'bin'}:{os.environ['PATH']}"}
+    script = examples("docs/c.md", "bash")[0]
+    run("bash", "-eo", "pipefail", "-c", script, cwd=tmp_path, env=environment, input="")
+
+    fields = "codec_type,width,sample_aspect_ratio,color_space,color_transfer,color_primaries"
+    probe = "ffprobe", "-of", "csv=p=0", "-show_entries", f"stream={fields}", tmp_path / "out.mp4"
+    assert run(*probe).split() == [f"video,128,4:3,{','.join(tags)}", "audio"]
 
 
 @pytest.mark.parametrize("ending", ["c", "cpp"])

@@ -11,6 +11,7 @@ enum { X, Y }; /* indices of the two axes */
 static inline int min(int a, int b) { return a < b ? a : b; }
 static inline int max(int a, int b) { return a > b ? a : b; }
 static inline int clamp(int value, int low, int high) { return min(max(value, low), high); }
+static inline uint8_t to_byte(int16_t value) { return value < 0 ? 0 : value > 255 ? 255 : value; }
 static inline int divide_up(int value, int by) { return (value + by - 1) / by; }
 static inline int round_up(int value, int multiple) { return divide_up(value, multiple) * multiple; }
 

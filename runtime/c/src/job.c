@@ -59,29 +59,38 @@ void pisr_job_free(job *self) {
 }
 
 typedef struct {
-    resample_rows rows;
     uint64_t *totals;
-    uint8_t *line, *colour; /* a row of the network's size, and a window of RGB */
+    resample_memory resampler;
+    uint8_t *band, *window; /* of the network's output, and of the input's colour or alpha */
 } buffers;
 
 static bool reserve(const job *self, rect window, scratch *spare, buffers *into) {
     const int width = side(window, X), height = side(window, Y);
-    const size_t row = 4 * (size_t)max(width * self->model.scale, self->input->width);
+    /* No filter reads more than a window and its reach, at the network's size. */
+    const size_t row = 4 * (size_t)(width + 2 * self->reach) * (self->runs_network ? self->model.scale : 1);
     const size_t totals = self->fills_hidden ? pisr_fill_totals(width, height) : 0;
-    const size_t size = totals * (sizeof *into->totals + 3) +
-                        row * (sizeof *into->rows.sums + sizeof *into->rows.samples + 1);
+    const size_t size = totals * (sizeof(uint64_t) + 3) + row * (sizeof(int32_t) + 1 + 2 * BAND_ROWS);
     if (size > spare->size) {
         free(spare->memory);
-        spare->memory = malloc(size);
+        spare->memory = calloc(size, 1);
         spare->size = spare->memory ? size : 0;
         if (!spare->memory) return false;
     }
     into->totals = spare->memory;
-    into->rows.sums = (int32_t *)(into->totals + totals);
-    into->rows.samples = (uint16_t *)(into->rows.sums + row);
-    into->line = (uint8_t *)(into->rows.samples + row);
-    into->colour = into->line + row;
+    into->resampler.sums = (int32_t *)(into->totals + totals);
+    into->resampler.row = (uint8_t *)(into->resampler.sums + row);
+    into->resampler.columns = into->resampler.row + row;
+    into->band = into->resampler.columns + row * BAND_ROWS;
+    into->window = into->band + row * BAND_ROWS;
     return true;
+}
+
+static view packed(uint8_t *pixels, int channels, rect area, int scale) {
+    for (int axis = X; axis <= Y; axis++) {
+        area.from[axis] *= scale;
+        area.to[axis] *= scale;
+    }
+    return (view){pixels, (size_t)side(area, X) * channels, channels, area};
 }
 
 /* Copy `area`. Where the channels differ, one side is RGBA and only colour is copied. */
@@ -117,24 +126,17 @@ static void apply_strength(const job *self, const view *window, const view *enla
                            const buffers *spare) {
     const int count = side(area, X) * enlarged->channels;
     const int16_t strength = (int16_t)self->strength;
-    for (int y = area.from[Y]; y < area.to[Y]; y++) {
-        const view base = {spare->line, 0, window->channels, {{area.from[X], y}, {area.to[X], y + 1}}};
-        pisr_resample(self->filters[BASE], window, &base, base.area, 0, base.channels, spare->rows);
-        uint8_t *row = pixel_at(enlarged, area.from[X], y);
-        for (int i = 0; i < count; i++) {
-            const int16_t step = (int16_t)(((int16_t)(row[i] - base.pixels[i]) * strength + 128) >> 8);
-            const int16_t value = (int16_t)(base.pixels[i] + step);
-            row[i] = (uint8_t)(value < 0 ? 0 : value > 255 ? 255 : value);
+    for (rect band = area; band.from[Y] < area.to[Y]; band.from[Y] += BAND_ROWS) {
+        band.to[Y] = min(band.from[Y] + BAND_ROWS, area.to[Y]);
+        const view base = packed(spare->band, window->channels, band, 1);
+        pisr_resample(self->filters[BASE], window, &base, band, spare->resampler);
+        for (int y = band.from[Y]; y < band.to[Y]; y++) {
+            const uint8_t *plain = pixel_at(&base, area.from[X], y);
+            uint8_t *row = pixel_at(enlarged, area.from[X], y);
+            for (int i = 0; i < count; i++)
+                row[i] = to_byte((int16_t)(plain[i] + (((row[i] - plain[i]) * strength + 128) >> 8)));
         }
     }
-}
-
-static view packed(uint8_t *pixels, int channels, rect area, int scale) {
-    for (int axis = X; axis <= Y; axis++) {
-        area.from[axis] *= scale;
-        area.to[axis] *= scale;
-    }
-    return (view){pixels, (size_t)side(area, X) * channels, channels, area};
 }
 
 /* Convert a packed view between uint8 and int8. */
@@ -164,20 +166,27 @@ static pisr_status run_network(const job *self, rect place, rect area, pisr_engi
     return PISR_OK;
 }
 
-static void write_alpha(const job *self, const view *input, const view *output, rect area,
-                        resample_rows rows) {
-    /* Row by row, since most rows of most images are opaque. */
-    for (rect row = area; row.from[Y] < area.to[Y]; row.from[Y]++) {
-        row.to[Y] = row.from[Y] + 1;
-        uint8_t *out = pixel_at(output, row.from[X], row.from[Y]);
-        if (pisr_lowest_alpha(input, pisr_source_area(self->filters[ALPHA], row)) < 255)
-            pisr_resample(self->filters[ALPHA], input, output, row, 3, 1, rows);
-        else
-            for (int x = 0; x < side(row, X); x++) out[4 * x + 3] = 255;
+static void write_alpha(const job *self, const view *input, view output, rect area,
+                        const buffers *spare) {
+    const rect source = pisr_source_area(self->filters[ALPHA], area);
+    output.pixels += 3;
+    if (pisr_lowest_alpha(input, source) == 255) {
+        for (int y = area.from[Y]; y < area.to[Y]; y++) {
+            uint8_t *out = pixel_at(&output, area.from[X], y);
+            for (int x = 0; x < side(area, X); x++) out[4 * x] = 255;
+        }
+        return;
     }
+    const view alpha = packed(spare->window, 1, source, 1);
+    for (int y = source.from[Y]; y < source.to[Y]; y++) {
+        const uint8_t *in = pixel_at(input, source.from[X], y);
+        uint8_t *out = pixel_at(&alpha, source.from[X], y);
+        for (int x = 0; x < side(source, X); x++) out[x] = in[4 * x + 3];
+    }
+    pisr_resample(self->filters[ALPHA], &alpha, &output, area, spare->resampler);
 }
 
-static void write_chroma(const job *self, rect area, resample_rows rows) {
+static void write_chroma(const job *self, rect area, resample_memory spare) {
     const layout *kind = pisr_layout(self->input->format);
     for (int axis = X; axis <= Y; axis++) {
         area.from[axis] = divide_up(area.from[axis], kind->subsampling[axis]);
@@ -185,7 +194,7 @@ static void write_chroma(const job *self, rect area, resample_rows rows) {
     }
     for (int index = 1; index < kind->planes && !is_empty(area); index++) {
         const view from = pisr_plane(self->input, index), to = pisr_plane(self->output, index);
-        pisr_resample(self->filters[CHROMA], &from, &to, area, 0, to.channels, rows);
+        pisr_resample(self->filters[CHROMA], &from, &to, area, spare);
     }
 }
 
@@ -208,7 +217,7 @@ pisr_status pisr_job_run_tile(const job *self, tile part, pisr_engine *engine, s
     if (!reserve(self, part.window, memory, &spare))
         return pisr_fail(error, PISR_ERROR_MEMORY, "out of memory for a tile");
     if (input.channels == 4 && !self->fills_hidden) {
-        pisr_resample_premultiplied(self->filters[MAIN], &input, &output, area, spare.rows);
+        pisr_resample_premultiplied(self->filters[MAIN], &input, &output, area, spare.resampler);
         return PISR_OK;
     }
 
@@ -217,14 +226,14 @@ pisr_status pisr_job_run_tile(const job *self, tile part, pisr_engine *engine, s
         pisr_status status = run_network(self, part.window, area, engine, &spare, &colour, error);
         if (status) return status;
     } else if (input.channels == 4) {
-        colour = packed(spare.colour, 3, part.window, 1);
+        colour = packed(spare.window, 3, part.window, 1);
         load(&input, &colour, spare.totals);
     }
     if (self->resamples)
-        pisr_resample(self->filters[MAIN], &colour, &output, area, 0, colour.channels, spare.rows);
+        pisr_resample(self->filters[MAIN], &colour, &output, area, spare.resampler);
     else
         copy(&colour, &output, area);
-    if (input.channels == 4) write_alpha(self, &input, &output, area, spare.rows);
-    write_chroma(self, area, spare.rows);
+    if (input.channels == 4) write_alpha(self, &input, output, area, &spare);
+    write_chroma(self, area, spare.resampler);
     return PISR_OK;
 }

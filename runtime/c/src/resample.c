@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BITS = 12, ONE = 1 << BITS, PREMULTIPLIED_PEAK = 255 * 255 };
+enum { BITS = 12, ONE = 1 << BITS };
 
 int pisr_filter_unit(filter_spec spec) {
     const int64_t from = spec.from, to = spec.to;
@@ -66,93 +66,103 @@ rect pisr_source_area(const filter axes[2], rect area) {
     return area;
 }
 
-static inline int rounded(int32_t sum, int peak) { return clamp((sum + ONE / 2) >> BITS, 0, peak); }
-
 static const int16_t *weights_of(const filter *axis, int i) {
     return axis->weights + (size_t)i * (size_t)axis->taps;
 }
 
-/* Four taps, the usual number, take one pass, which compilers vectorize. */
-static void filter_down(const int16_t *w, int taps, const uint8_t *restrict in, size_t stride,
-                        size_t count, int32_t *restrict sums, uint16_t *restrict out) {
+/* Weigh `taps` lines that lie `stride` apart. Four taps, the usual number, take one pass. */
+static inline void weigh_lines(const int16_t *w, int taps, const uint8_t *restrict in, size_t stride,
+                               size_t count, int32_t *restrict sums, uint8_t *restrict out) {
     if (taps == 4) {
         const int16_t a = w[0], b = w[1], c = w[2], d = w[3];
-        for (size_t i = 0; i < count; i++) {
-            const int16_t value = (int16_t)((a * in[i] + b * in[i + stride] + c * in[i + 2 * stride] +
-                                             d * in[i + 3 * stride] + ONE / 2) >> BITS);
-            out[i] = (uint16_t)(value < 0 ? 0 : value > 255 ? 255 : value);
-        }
+        for (size_t i = 0; i < count; i++)
+            out[i] = to_byte((int16_t)((a * in[i] + b * in[i + stride] + c * in[i + 2 * stride] +
+                                        d * in[i + 3 * stride] + ONE / 2) >> BITS));
         return;
     }
-    memset(sums, 0, count * sizeof *sums);
+    for (size_t i = 0; i < count; i++) sums[i] = ONE / 2;
     for (int tap = 0; tap < taps; tap++)
         for (size_t i = 0; i < count; i++) sums[i] += w[tap] * in[tap * stride + i];
-    for (size_t i = 0; i < count; i++) out[i] = (uint16_t)rounded(sums[i], 255);
+    for (size_t i = 0; i < count; i++) out[i] = to_byte((int16_t)(sums[i] >> BITS));
 }
 
-static inline int32_t weigh(const int16_t *w, int taps, const uint16_t *in, int step) {
-    int32_t sum = 0;
-    for (int tap = 0; tap < taps; tap++) sum += w[tap] * in[tap * step];
-    return sum;
-}
-
-/* Inlined with constants, so that the inner loops unroll. */
+/* A band of rows is transposed between the passes, so that both are loops that compilers
+ * vectorize. This is inlined for each size of pixel, which makes the copies single moves. */
 static inline __attribute__((always_inline)) void
-filter_along(const filter *axis, int taps, int x, int end, const uint16_t *restrict in, int step,
-             int count, uint8_t *restrict out, int out_step) {
-    const int *first = axis->first, left = first[x];
-    for (const int16_t *w = weights_of(axis, x); x < end; x++, w += taps, out += out_step)
-        for (int c = 0; c < count; c++)
-            out[c] = (uint8_t)rounded(weigh(w, taps, in + (first[x] - left) * step + c, step), 255);
+resample_band(const filter axes[2], const view *from, const view *to, rect band, size_t pixel,
+              resample_memory spare) {
+    enum { CHUNK = 64 };
+    const filter *along = &axes[X], *down = &axes[Y];
+    const rect source = pisr_source_area(axes, band);
+    const size_t width = side(source, X), column = BAND_ROWS * pixel, step = to->channels;
+    for (int row = 0, y = band.from[Y]; y < band.to[Y]; row++, y++) {
+        weigh_lines(weights_of(down, y), down->taps, pixel_at(from, source.from[X], down->first[y]),
+                    from->stride, width * pixel, spare.sums, spare.row);
+        for (size_t x = 0; x < width; x++)
+            memcpy(spare.columns + x * column + row * pixel, spare.row + x * pixel, pixel);
+    }
+    for (int left = band.from[X]; left < band.to[X]; left += CHUNK) {
+        const int count = min(CHUNK, band.to[X] - left);
+        uint8_t columns[CHUNK * BAND_ROWS * 3];
+        int32_t sums[BAND_ROWS * 3];
+        for (int x = 0; x < count; x++)
+            weigh_lines(weights_of(along, left + x), along->taps,
+                        spare.columns + (along->first[left + x] - source.from[X]) * column, column,
+                        column, sums, columns + x * column);
+        for (int row = 0; row < side(band, Y); row++) {
+            uint8_t *out = pixel_at(to, left, band.from[Y] + row);
+            for (int x = 0; x < count; x++)
+                memcpy(out + x * step, columns + x * column + row * pixel, pixel);
+        }
+    }
 }
 
-void pisr_resample(const filter axes[2], const view *from, const view *to, rect area, int first,
-                   int count, resample_rows rows) {
-    const filter *along = &axes[X], *down = &axes[Y];
-    const rect source = pisr_source_area(axes, area);
-    const int step = from->channels, x = area.from[X], end = area.to[X], taps = along->taps;
-    const uint16_t *in = rows.samples + first;
-    for (int y = area.from[Y]; y < area.to[Y]; y++) {
-        filter_down(weights_of(down, y), down->taps, pixel_at(from, source.from[X], down->first[y]),
-                    from->stride, (size_t)side(source, X) * step, rows.sums, rows.samples);
-        uint8_t *out = pixel_at(to, x, y) + first;
-        if (taps == 4 && step == 1)
-            filter_along(along, 4, x, end, in, 1, 1, out, 1);
-        else if (taps == 4 && step == 2)
-            filter_along(along, 4, x, end, in, 2, 2, out, 2);
-        else if (taps == 4 && step == 3)
-            filter_along(along, 4, x, end, in, 3, 3, out, to->channels);
-        else
-            filter_along(along, taps, x, end, in, step, count, out, to->channels);
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
+__attribute__((target_clones("avx2", "default"))) /* chosen when the program loads */
+#endif
+void pisr_resample(const filter axes[2], const view *from, const view *to, rect area,
+                   resample_memory spare) {
+    for (rect band = area; band.from[Y] < area.to[Y]; band.from[Y] += BAND_ROWS) {
+        band.to[Y] = min(band.from[Y] + BAND_ROWS, area.to[Y]);
+        switch (from->channels) {
+        case 1: resample_band(axes, from, to, band, 1, spare); break;
+        case 2: resample_band(axes, from, to, band, 2, spare); break;
+        default: resample_band(axes, from, to, band, 3, spare);
+        }
     }
+}
+
+static inline int round_premultiplied(int32_t sum) {
+    return clamp((sum + ONE / 2) >> BITS, 0, 255 * 255);
 }
 
 void pisr_resample_premultiplied(const filter axes[2], const view *from, const view *to, rect area,
-                                 resample_rows rows) {
+                                 resample_memory spare) {
     const filter *along = &axes[X], *down = &axes[Y];
     const rect source = pisr_source_area(axes, area);
     const int count = 4 * side(source, X);
+    int32_t *restrict row = spare.sums;
     for (int y = area.from[Y]; y < area.to[Y]; y++) {
-        memset(rows.sums, 0, (size_t)count * sizeof *rows.sums);
+        memset(row, 0, (size_t)count * sizeof *row);
         for (int tap = 0; tap < down->taps; tap++) {
             const uint8_t *in = pixel_at(from, source.from[X], down->first[y] + tap);
             const int weight = weights_of(down, y)[tap];
             for (int i = 0; i < count; i += 4)
                 for (int c = 0; c < 4; c++)
-                    rows.sums[i + c] += weight * in[i + 3] * (c < 3 ? in[i + c] : 255);
+                    row[i + c] += weight * in[i + 3] * (c < 3 ? in[i + c] : 255);
         }
-        for (int i = 0; i < count; i++)
-            rows.samples[i] = (uint16_t)rounded(rows.sums[i], PREMULTIPLIED_PEAK);
+        for (int i = 0; i < count; i++) row[i] = round_premultiplied(row[i]);
         for (int x = area.from[X]; x < area.to[X]; x++) {
-            const uint16_t *in = rows.samples + 4 * (along->first[x] - source.from[X]);
+            const int32_t *in = row + 4 * (along->first[x] - source.from[X]);
+            int32_t sums[4] = {0};
+            for (int tap = 0; tap < along->taps; tap++)
+                for (int c = 0; c < 4; c++) sums[c] += weights_of(along, x)[tap] * in[4 * tap + c];
             uint8_t *out = pixel_at(to, x, y);
-            int value[4];
-            for (int c = 0; c < 4; c++)
-                value[c] = rounded(weigh(weights_of(along, x), along->taps, in + c, 4),
-                                   PREMULTIPLIED_PEAK);
+            const int alpha = round_premultiplied(sums[3]);
             for (int c = 0; c < 3; c++)
-                out[c] = (uint8_t)min(255, (255 * value[c] + value[3] / 2) / max(value[3], 1));
-            out[3] = (uint8_t)((value[3] + 127) / 255);
+                out[c] = (uint8_t)min(255, (255 * round_premultiplied(sums[c]) + alpha / 2) /
+                                               max(alpha, 1));
+            out[3] = (uint8_t)((alpha + 127) / 255);
         }
     }
 }

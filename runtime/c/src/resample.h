@@ -20,11 +20,13 @@ typedef struct {
     int16_t *weights;
 } filter;
 
-/* Working rows, each long enough for a row of the source. */
+enum { BAND_ROWS = 16 };
+
+/* Room for one row of the source, twice, and for a band of them. */
 typedef struct {
     int32_t *sums;
-    uint16_t *samples;
-} resample_rows;
+    uint8_t *row, *columns;
+} resample_memory;
 
 /* The kernel's stretch, in 256ths of a sample. */
 int pisr_filter_unit(filter_spec spec);
@@ -37,12 +39,12 @@ void pisr_filter_free(filter *axis);
 /* The source pixels that `area` of the output reads. */
 rect pisr_source_area(const filter axes[2], rect area);
 
-/* Fill `area` of `to`: `count` of its channels, from channel `first` on. */
-void pisr_resample(const filter axes[2], const view *from, const view *to, rect area, int first,
-                   int count, resample_rows rows);
+/* Fill `area` of `to`. `from` has up to three channels, and any more in `to` are left alone. */
+void pisr_resample(const filter axes[2], const view *from, const view *to, rect area,
+                   resample_memory spare);
 
 /* The same for all of RGBA, with colour weighted by alpha. */
 void pisr_resample_premultiplied(const filter axes[2], const view *from, const view *to, rect area,
-                                 resample_rows rows);
+                                 resample_memory spare);
 
 #endif

@@ -71,13 +71,40 @@ final class BitmapJob extends Job {
         pack(rgb.bytes, rgb.at(band.from[X], band.from[Y] + row), argb, row * width, width);
       }
       if (!worker.opaque) {
-        byte[] alphas = worker.resampler.resample(alpha, worker.extra, band).bytes;
-        for (int i = 0, count = width * band.height(); i < count; i++) {
-          argb[i] &= alphas[i] << 24 | 0xFFFFFF;
-        }
+        addAlpha(worker, band, argb);
       }
     }
     destination.setPixels(argb, 0, width, band.from[X], band.from[Y], width, band.height());
+  }
+
+  /** Resamples alpha into the band's pixels, but for its opaque ends. */
+  private void addAlpha(Worker worker, Area band, int[] argb) {
+    Patch alphas = worker.extra;
+    Area part = Resampler.sourceArea(alpha, band, worker.part);
+    int left = part.to[X], right = part.from[X];
+    for (int y = part.from[Y]; y < part.to[Y]; y++) {
+      for (int x = part.from[X], row = alphas.at(0, y); x < part.to[X]; x++) {
+        if (alphas.bytes[row + x] != -1) {
+          left = Math.min(left, x);
+          right = Math.max(right, x + 1);
+        }
+      }
+    }
+    part.set(band);
+    while (!part.isEmpty() && alpha[X].first[part.from[X]] + alpha[X].taps <= left) {
+      part.from[X]++;
+    }
+    while (!part.isEmpty() && alpha[X].first[part.to[X] - 1] >= right) {
+      part.to[X]--;
+    }
+    if (!part.isEmpty()) {
+      byte[] big = worker.resampler.resample(alpha, alphas, part).bytes;
+      for (int row = 0, count = part.width(); row < part.height(); row++) {
+        for (int i = 0, at = row * band.width() + part.from[X] - band.from[X]; i < count; i++) {
+          argb[at + i] &= big[row * count + i] << 24 | 0xFFFFFF;
+        }
+      }
+    }
   }
 
   private static boolean isOpaque(int[] argb, int count) {

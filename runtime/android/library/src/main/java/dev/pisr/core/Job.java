@@ -91,11 +91,14 @@ abstract class Job {
       patch.cover(Resampler.sourceArea(main, area, worker.window), model.channels);
       load(worker, worker.window, patch);
     }
-    int rows = Area.divideUp(BAND_PIXELS, area.width());
-    for (int top = area.from[Y]; top < area.to[Y]; top += rows) {
-      band.set(area.from[X], top, area.to[X], Math.min(top + rows, area.to[Y]));
+    for (int top = area.from[Y]; nextBand(area, top, band); top = band.to[Y]) {
       store(worker, patch, band);
     }
+  }
+
+  private static boolean nextBand(Area area, int top, Area band) {
+    int bottom = Math.min(top + Area.divideUp(BAND_PIXELS, area.width()), area.to[Y]);
+    return !band.set(area.from[X], top, area.to[X], bottom).isEmpty();
   }
 
   /** The first output pixel whose centre lies at or past an input coordinate. */
@@ -112,18 +115,20 @@ abstract class Job {
     engine.run();
     if (strength != FULL_STRENGTH) {
       Area area = resamples ? Resampler.sourceArea(main, worker.area, worker.window) : worker.area;
-      for (int y = area.from[Y]; y < area.to[Y]; y++) {
-        Area row = worker.band.set(area.from[X], y, area.to[X], y + 1);
-        Patch plain = worker.resampler.resample(base, engine.input, row);
-        blend(plain.bytes, engine.output.bytes, engine.output.at(area.from[X], y), plain.stride);
+      Area band = worker.band;
+      for (int top = area.from[Y]; nextBand(area, top, band); top = band.to[Y]) {
+        Patch plain = worker.resampler.resample(base, engine.input, band);
+        for (int x = band.from[X], y = top; y < band.to[Y]; y++) {
+          blend(plain.bytes, plain.at(x, y), engine.output.bytes, engine.output.at(x, y), plain.stride);
+        }
       }
     }
     return engine.output;
   }
 
-  private void blend(byte[] plain, byte[] sharp, int at, int count) {
+  private void blend(byte[] plain, int plainAt, byte[] sharp, int at, int count) {
     for (int i = 0, share = strength; i < count; i++) {
-      int from = plain[i] & 255, step = ((sharp[at + i] & 255) - from) * share + 128 >> 8;
+      int from = plain[plainAt + i] & 255, step = ((sharp[at + i] & 255) - from) * share + 128 >> 8;
       sharp[at + i] = (byte) Resampler.clamp(from + step, 255);
     }
   }

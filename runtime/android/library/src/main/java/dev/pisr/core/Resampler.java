@@ -5,13 +5,25 @@ import static dev.pisr.core.Area.Y;
 
 import java.util.Arrays;
 
-/** Applies a pair of filters, down and then along, for one thread. */
+/**
+ * Applies a pair of filters, down and then along, for one thread. The usual numbers of taps have
+ * loops of their own, which are several times as fast.
+ */
 final class Resampler {
   private static final int PREMULTIPLIED_PEAK = 255 * 255;
+
+  /** RGB is filtered as three 21-bit lanes of one long. This is 1 in each. */
+  private static final long LANES = 1L | 1L << 21 | 1L << 42;
 
   private final Area source = new Area();
   private final Patch result = new Patch();
   private int[] row;
+  private long[] rgbRow = {};
+
+  // The last four source rows, widened so that loops over them can be vectorized.
+  private final int[][] lines = new int[4][];
+  private final long[][] rgbLines = new long[4][0];
+  private final int[] lineNumbers = new int[4];
 
   static Filter[] newAxes() {
     return new Filter[] {new Filter(), new Filter()};
@@ -30,15 +42,18 @@ final class Resampler {
     return Math.min(Math.max(value, 0), peak);
   }
 
-  /** An area of the output, which lasts until the next call. */
+  /** An area of the output, of one channel or three, which lasts until the next call. */
   Patch resample(Filter[] axes, Patch from, Area area) {
-    int count = sourceArea(axes, area, source).width() * from.channels;
-    row = Patch.atLeast(row, count);
+    sourceArea(axes, area, source);
     result.cover(area, from.channels);
-    for (int y = area.from[Y]; y < area.to[Y]; y++) {
-      down(axes[Y], y, from, count);
-      for (int channel = 0; channel < from.channels; channel++) {
-        along(axes[X], area, channel, result.at(area.from[X], y) + channel);
+    Arrays.fill(lineNumbers, -1);
+    for (int left = area.from[X], y = area.from[Y]; y < area.to[Y]; y++) {
+      if (from.channels == 1) {
+        down(axes[Y], y, from);
+        along(axes[X], left, area.to[X], result.at(left, y));
+      } else {
+        downRgb(axes[Y], y, from);
+        alongRgb(axes[X], left, area.to[X], result.at(left, y));
       }
     }
     return result;
@@ -85,44 +100,122 @@ final class Resampler {
     }
   }
 
-  private void down(Filter filter, int y, Patch from, int count) {
-    byte[] in = from.bytes;
-    int[] sums = row, w = filter.weights;
-    int at = from.at(source.from[X], filter.first[y]), stride = from.stride, k = y * filter.taps;
-    if (filter.taps == 4) { // the usual number, in one pass
-      int a = w[k], b = w[k + 1], c = w[k + 2], d = w[k + 3];
-      for (int i = 0; i < count; i++) {
-        sums[i] = a * (in[at + i] & 255) + b * (in[at + stride + i] & 255)
-            + c * (in[at + 2 * stride + i] & 255) + d * (in[at + 3 * stride + i] & 255);
-      }
-    } else {
-      Arrays.fill(sums, 0, count, 0);
-      for (int tap = 0; tap < filter.taps; tap++, at += stride) {
-        for (int i = 0, weight = w[k + tap]; i < count; i++) {
-          sums[i] += weight * (in[at + i] & 255);
-        }
+  private void down(Filter filter, int y, Patch from) {
+    int count = source.width();
+    int[] sums = row = Patch.atLeast(row, count);
+    Arrays.fill(sums, 0, count, 0);
+    for (int tap = 0; tap < filter.taps; tap++) {
+      int[] in = line(from, filter.first[y] + tap, count);
+      for (int i = 0, weight = filter.weights[y * filter.taps + tap]; i < count; i++) {
+        sums[i] += weight * in[i];
       }
     }
     round(count, 255);
   }
 
-  private void along(Filter filter, Area area, int channel, int at) {
+  private int[] line(Patch from, int y, int count) {
+    int[] line = lines[y & 3] = Patch.atLeast(lines[y & 3], count);
+    if (lineNumbers[y & 3] != y) {
+      lineNumbers[y & 3] = y;
+      byte[] in = from.bytes;
+      for (int i = 0, at = from.at(source.from[X], y); i < count; i++) {
+        line[i] = in[at + i] & 255;
+      }
+    }
+    return line;
+  }
+
+  private void along(Filter filter, int left, int right, int at) {
     byte[] out = result.bytes;
-    int step = result.channels, origin = channel - source.from[X] * step;
-    for (int x = area.from[X], end = area.to[X]; x < end; x++, at += step) {
-      out[at] = (byte) rounded(weigh(filter, x, origin + filter.first[x] * step, step), 255);
+    int[] in = row, w = filter.weights, first = filter.first;
+    int origin = source.from[X];
+    if (filter.taps == 4) {
+      for (int x = left; x < right; x++) {
+        int i = first[x] - origin, k = 4 * x;
+        int sum = w[k] * in[i] + w[k + 1] * in[i + 1] + w[k + 2] * in[i + 2] + w[k + 3] * in[i + 3];
+        out[at + x - left] = (byte) rounded(sum, 255);
+      }
+    } else if (filter.taps == 2) {
+      for (int x = left; x < right; x++) {
+        int i = first[x] - origin;
+        out[at + x - left] = (byte) rounded(w[2 * x] * in[i] + w[2 * x + 1] * in[i + 1], 255);
+      }
+    } else {
+      for (int x = left; x < right; x++) {
+        out[at + x - left] = (byte) rounded(weigh(filter, x, first[x] - origin, 1), 255);
+      }
     }
   }
 
-  private int weigh(Filter filter, int x, int at, int step) {
-    int[] in = row, w = filter.weights;
-    int k = x * filter.taps, sum = 0;
-    if (filter.taps == 4) {
-      return w[k] * in[at] + w[k + 1] * in[at + step] + w[k + 2] * in[at + 2 * step]
-          + w[k + 3] * in[at + 3 * step];
-    }
+  /** Rounds and clamps each lane of a sum. The kernels overshoot 0...255 by less than 128. */
+  private static long roundedRgb(long sum) {
+    long biased = sum + (128 * Filter.ONE + Filter.ONE / 2) * LANES >>> Filter.BITS & 511 * LANES;
+    long value = biased + 128 * LANES; // bit 8 now means in range, and bit 9 means over
+    long inside = value & 256 * LANES, over = value >>> 1 & 256 * LANES;
+    return value & inside - (inside >>> 8) | over - (over >>> 8);
+  }
+
+  private void downRgb(Filter filter, int y, Patch from) {
+    int count = source.width();
+    long[] sums = rgbRow = rgbRow.length < count ? new long[count] : rgbRow;
+    Arrays.fill(sums, 0, count, 0);
     for (int tap = 0; tap < filter.taps; tap++) {
-      sum += w[k + tap] * in[at + tap * step];
+      long[] in = rgbLine(from, filter.first[y] + tap, count);
+      long weight = filter.weights[y * filter.taps + tap];
+      for (int i = 0; i < count; i++) {
+        sums[i] += weight * in[i];
+      }
+    }
+    for (int i = 0; i < count; i++) {
+      sums[i] = roundedRgb(sums[i]);
+    }
+  }
+
+  private long[] rgbLine(Patch from, int y, int count) {
+    long[] line = rgbLines[y & 3] = rgbLines[y & 3].length < count ? new long[count] : rgbLines[y & 3];
+    if (lineNumbers[y & 3] != y) {
+      lineNumbers[y & 3] = y;
+      byte[] in = from.bytes;
+      for (int i = 0, start = from.at(source.from[X], y); i < count; i++) {
+        int at = start + 3 * i;
+        line[i] = in[at] & 255L | (in[at + 1] & 255L) << 21 | (in[at + 2] & 255L) << 42;
+      }
+    }
+    return line;
+  }
+
+  private void alongRgb(Filter filter, int left, int right, int start) {
+    byte[] out = result.bytes;
+    long[] in = rgbRow;
+    int[] w = filter.weights, first = filter.first;
+    if (filter.taps == 4) {
+      for (int x = left, origin = source.from[X]; x < right; x++) {
+        int i = first[x] - origin, k = 4 * x;
+        long sum = w[k] * in[i] + w[k + 1] * in[i + 1] + w[k + 2] * in[i + 2] + w[k + 3] * in[i + 3];
+        putRgb(out, start + 3 * (x - left), sum);
+      }
+      return;
+    }
+    for (int x = left, taps = filter.taps; x < right; x++) {
+      long sum = 0;
+      for (int tap = 0, i = first[x] - source.from[X]; tap < taps; tap++) {
+        sum += w[x * taps + tap] * in[i + tap];
+      }
+      putRgb(out, start + 3 * (x - left), sum);
+    }
+  }
+
+  private static void putRgb(byte[] out, int at, long sum) {
+    long pixel = roundedRgb(sum);
+    out[at] = (byte) pixel;
+    out[at + 1] = (byte) (pixel >>> 21);
+    out[at + 2] = (byte) (pixel >>> 42);
+  }
+
+  private int weigh(Filter filter, int x, int at, int step) {
+    int sum = 0;
+    for (int tap = 0; tap < filter.taps; tap++) {
+      sum += filter.weights[x * filter.taps + tap] * row[at + tap * step];
     }
     return sum;
   }

@@ -7,14 +7,19 @@ final class Worker {
   /** The current tile, its part of the output, and the band of that which is being written. */
   final Area window = new Area(), core = new Area(), area = new Area(), band = new Area();
 
+  /** The band's chroma, or its pixels that may not be opaque. */
+  final Area part = new Area();
+
   final Grid smallTiles = new Grid();
   final Resampler resampler = new Resampler();
 
   /** Input that goes straight to the resampler: colour or luma, and alpha or chroma. */
   final Patch direct = new Patch(), extra = new Patch();
 
-  /** For Bitmaps: the ARGB of {@code held}, whether it is all opaque, and the ARGB of the band. */
+  /** The input that was last read. */
   final Area held = new Area();
+
+  // For Bitmaps: the ARGB of that input, whether it is all opaque, and the ARGB of the band.
   final HiddenColour hidden = new HiddenColour();
   int[] argb, bandArgb;
   boolean opaque;

@@ -37,14 +37,15 @@ final class YuvJob extends Job {
   @Override
   void store(Worker worker, Patch patch, Area band) {
     write(destination.y, 1, band, finish(worker, patch, band));
+    Area half = worker.part;
     for (int axis = X; axis <= Y; axis++) {
       int shift = (axis == X ? destination.left : destination.top) % 2;
-      band.from[axis] = band.from[axis] == 0 ? 0 : (band.from[axis] + shift + 1) / 2;
-      band.to[axis] = (band.to[axis] + shift + 1) / 2;
+      half.from[axis] = band.from[axis] == 0 ? 0 : (band.from[axis] + shift + 1) / 2;
+      half.to[axis] = (band.to[axis] + shift + 1) / 2;
     }
-    if (!band.isEmpty()) {
-      storeChroma(worker, source.u, destination.u, band);
-      storeChroma(worker, source.v, destination.v, band);
+    if (!half.isEmpty()) {
+      storeChroma(worker, source.u, destination.u, half);
+      storeChroma(worker, source.v, destination.v, half);
     }
   }
 
