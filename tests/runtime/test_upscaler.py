@@ -9,6 +9,7 @@ from functools import partial
 
 import cv2
 import numpy as np
+import pixels_reference as reference
 import pytest
 from PIL import Image
 from support import gap, noise, photo, psnr, run, spoilt, stock, without
@@ -180,7 +181,7 @@ def test_interpolation_alone_loads_no_interpreter(monkeypatch):
 def test_any_size_beats_lanczos(ratio, least_db):
     truth = Image.fromarray(photo(180, 180))
     small = truth.resize((round(180 / ratio),) * 2, Image.Resampling.BICUBIC)
-    big = Upscaler(member("small", ratio, heavy=False))(np.asarray(small), size=truth.size)
+    big = Upscaler(member("small", ratio))(np.asarray(small), size=truth.size)
     lanczos = small.resize(truth.size, Image.Resampling.LANCZOS)
     assert psnr(big, np.asarray(truth)) > psnr(lanczos, np.asarray(truth)) + least_db
 
@@ -193,6 +194,30 @@ def test_shrinking_neither_aliases_nor_darkens_an_outline(upscale, dtype):
     sprite = cv2.circle(np.zeros((200, 200, 4), dtype), (100, 100), 70, (top, top, 0, top), -1)
     small = upscale(sprite, size=(13, 13))
     assert (small[small[..., 3] > 0][:, :3] == [top, top, 0]).all()
+
+
+def test_progress_counts_tiles_on_the_callers_thread():
+    seen = []
+    Upscaler(threads=2, tile_pixels=2000)(
+        noise(200, 200), progress=lambda update: seen.append((*update[1:3], threading.get_ident()))
+    )
+    done, totals, threads = zip(*seen, strict=True)
+    assert list(done) == sorted(done)
+    assert (set(totals), set(threads)) == ({done[-1]}, {threading.get_ident()})
+    assert done[-1] > 20
+
+
+def test_thumbnails_share_an_interpreter_and_keep_their_bytes(monkeypatch):
+    from ai_edge_litert.interpreter import Interpreter
+
+    shapes, resize = [], Interpreter.resize_tensor_input
+    images = [noise(44 - i % 5, 50 - i % 7, 3, seed=i) for i in range(20)]
+    expected = [reference.image(bundled_file("small-x2", "rgb"), image) for image in images]
+    monkeypatch.setattr(
+        Interpreter, "resize_tensor_input", lambda *given: (shapes.append(given[2]), resize(*given))
+    )
+    assert not any(map(gap, map(Upscaler(threads=1), images), expected))
+    assert len(shapes) == 1
 
 
 def test_changing_size_does_not_reload_the_model(monkeypatch):
@@ -251,17 +276,17 @@ def test_a_file_name_is_not_taken_for_lack_of_memory():
 
 
 @pytest.mark.parametrize(
-    ("family", "ratio", "heavy", "name"),
+    ("family", "ratio", "level", "name"),
     [
-        ("small", 0.5, False, "small-x2"),
-        ("small", 2.001, True, "small-x2-heavy"),
-        ("small", 2.25, False, "small-x3"),
-        ("large", 9, True, "large-x4-heavy"),
-        ("tiny", 4, False, "tiny-x2"),
+        ("small", 0.5, "light", "small-x2"),
+        ("small", 2.001, "medium", "small-x2-medium"),
+        ("small", 2.25, "medium", "small-x3-heavy"),
+        ("large", 9, "light", "large-x4"),
+        ("tiny", 4, "heavy", "tiny-x2-heavy"),
     ],
 )
-def test_a_family_has_a_member_for_each_ratio(family, ratio, heavy, name):
-    assert member(family, ratio, heavy) == name
+def test_a_family_has_a_member_for_each_ratio(family, ratio, level, name):
+    assert member(family, ratio, level) == name
 
 
 def test_a_misspelt_name_gets_a_suggestion():

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,10 @@ import numpy as np
 from pisr.runtime.arrays import Array, Pixels, Scratch
 from pisr.runtime.errors import PisrError, first_line, lacks_memory, needs_extra
 from pisr.runtime.metadata import ModelInfo, has_metadata
-from pisr.runtime.tiling import Area
+from pisr.runtime.tiling import Area, Shape
 
 SIZES_KEPT = 2
+RESIZE_RUNS = 3  # an interpreter's first run at a new size costs about this many runs
 _VNNI = 23, 28  # OpenCV's numbers for AVX-512 VNNI and AVX-VNNI
 
 
@@ -69,6 +71,10 @@ class Backend(ABC):
     @abstractmethod
     def result(self) -> Pixels:
         """The output. It may be the session's own memory: let go of it before the next call."""
+
+    def cheapest_shape(self, tile: Shape) -> Shape:
+        """The shape to pad a tile to, by repeating its edge."""
+        return tile
 
     def copy_result(self, area: Area, out: Pixels) -> None:
         out[...] = self.result()[area]
@@ -144,6 +150,25 @@ class LiteRtBackend(Backend):
             np.bitwise_xor(tensor[0][area].view(np.uint8), 128, out=out)
         else:
             super().copy_result(area, out)
+
+
+class BundledBackend(LiteRtBackend):
+    """A bundled file pads by repeating the edge, so a tile can borrow a larger interpreter."""
+
+    def __init__(self, content: bytes) -> None:
+        super().__init__(content, threads=1)
+        self._recent: tuple[Shape, ...] = ()
+
+    def cheapest_shape(self, tile: Shape) -> Shape:
+        repeated, self._recent = tile in self._recent, (tile, *self._recent[: SIZES_KEPT - 1])
+        if repeated:  # as in video, so it is worth an interpreter of its own
+            return tile
+        larger = [
+            (height, width)
+            for _, height, width, _ in self._by_shape
+            if height >= tile[0] and width >= tile[1] and height * width < RESIZE_RUNS * prod(tile)
+        ]
+        return min(larger, key=prod, default=tile)
 
 
 class OnnxBackend(Backend):

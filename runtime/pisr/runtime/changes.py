@@ -33,9 +33,11 @@ class Changes:
         )
         differences = np.bitwise_or.reduce(np.bitwise_xor(old, new, out=old), 1) != 0
         words = differences.shape[1] // self._blocks[1]
-        changed = cv2.dilate(differences.view(np.uint8), np.ones((1, words)), anchor=(0, 0))
+        changed = cv2.dilate(
+            differences.view(np.uint8), np.ones((1, words), np.uint8), anchor=(0, 0)
+        )
         side = 2 * ceil(halo / self.block) + 1
-        self._stale = cv2.dilate(changed[:, ::words], np.ones((side, side)))
+        self._stale = cv2.dilate(changed[:, ::words], np.ones((side, side), np.uint8))
         return copy
 
     def _within(self, area: Area) -> tuple[Array, int, int]:

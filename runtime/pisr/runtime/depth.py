@@ -31,7 +31,7 @@ def to_8_bits(deep: Array, peak: int, scratch: Scratch) -> Array:
 
 
 def restore_depth(deep: Array, big: Array, peak: int, scratch: Scratch) -> Array:
-    """Interpolate `deep` at full precision, but take the network's 8-bit `big` where it has detail."""
+    """Interpolate `deep` at full precision, but take the 8-bit `big` where that has detail."""
     result = scratch("big 16 bits", big.shape, np.uint16)
     cv2.resize(deep, big.shape[1::-1], result, interpolation=cv2.INTER_LINEAR)
     band = max(1, 100_000 // big[0].size)  # rows at a time, which stay in the cache

@@ -14,6 +14,7 @@ from pisr.runtime.errors import PisrError
 from pisr.runtime.metadata import ModelInfo
 from pisr.runtime.network import FULL_STRENGTH
 from pisr.runtime.pool import Pool
+from pisr.runtime.progress import Progress, no_progress
 from pisr.runtime.renderers import Enlarged, Interpolated, grows
 from pisr.runtime.resample import Axis
 from pisr.runtime.tiling import Area, Shape, Tile, whole
@@ -53,10 +54,16 @@ class Engine:
         return self.run(layout, [image], arguments.outputs(layout))[0]
 
     def run(
-        self, layout: Layout, inputs: Sequence[Array], outputs: tuple[Array, ...]
+        self,
+        layout: Layout,
+        inputs: Sequence[Array],
+        outputs: tuple[Array, ...],
+        progress: Progress = no_progress,
     ) -> tuple[Array, ...]:
         renderers = self.renderers(layout)
-        self.render(renderers, inputs, outputs, [self.tiles(r, layout) for r in renderers])
+        self.render(
+            renderers, inputs, outputs, [self.tiles(r, layout) for r in renderers], progress
+        )
         return outputs
 
     def renderers(self, layout: Layout) -> list[Interpolated]:
@@ -85,6 +92,7 @@ class Engine:
         inputs: Sequence[Array],
         outputs: Sequence[Array],
         tiles: Sequence[Sequence[Tile]],
+        progress: Progress = no_progress,
     ) -> None:
         """Make these tiles of each plane."""
         self.pool.run(
@@ -94,7 +102,8 @@ class Engine:
                     renderers, inputs, outputs, tiles, strict=True
                 )
                 for tile in some
-            ]
+            ],
+            progress,
         )
 
     def backend(self) -> Backend:

@@ -14,7 +14,7 @@ FULL_STRENGTH = 256
 
 def run_backend(worker: Worker, pixels: Array, tile: Shape) -> None:
     """Run the backend on pixels of its own kind, whose edge is repeated to fill the tile."""
-    height, width = pixels.shape[:2]
+    (height, width), tile = pixels.shape[:2], worker.backend.cheapest_shape(tile)
     if (height, width) != tile:
         padding = 0, tile[0] - height, 0, tile[1] - width
         padded = worker.scratch("padded", tile + pixels.shape[2:])

@@ -1,5 +1,6 @@
 """Threads, each of which borrows an interpreter and working memory while it runs jobs."""
 
+import itertools
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -10,6 +11,7 @@ import cv2
 
 from pisr.runtime.arrays import Scratch
 from pisr.runtime.backends import Backend
+from pisr.runtime.progress import Progress, Update, no_progress
 
 _MAX_DEFAULT_THREADS = 4
 
@@ -66,22 +68,26 @@ class Pool:
             # Not after an error, whose traceback may still hold the interpreter's memory.
             self._idle.append(worker)
 
-    def run(self, jobs: list[Job]) -> None:
-        waiting = iter(jobs)
+    def run(self, jobs: list[Job], progress: Progress = no_progress) -> None:
+        """Share out the jobs. Only the calling thread reports progress."""
+        waiting, finished, total = iter(jobs), itertools.count(1), len(jobs)
 
-        def work() -> None:
+        def work(report: Progress = no_progress) -> None:
             with self.worker() as worker:
                 for job in waiting:
                     job(worker)
+                    if (done := next(finished)) < total:
+                        report(Update("tiles", done, total))
 
         helpers = []
         try:
             for _ in range(min(self.threads, len(jobs)) - 1):
                 with suppress(RuntimeError):  # no thread can start, so this one does it all
                     helpers.append(self._own()[1].submit(work))
-            work()
+            work(progress)
         finally:
             jobs.clear()  # after Ctrl-C, the helpers stop at their next tile
             for helper in helpers:
                 if not helper.cancel():
                     helper.result()
+        progress(Update("tiles", total, total))

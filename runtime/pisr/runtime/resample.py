@@ -144,16 +144,16 @@ def _sum_by_matrix(
 ) -> Array:
     """For any ratio: each block of output rows is a small matrix times the rows that it reads."""
     taps, matrices = _block_matrices(axis)
-    _, block, reach = matrices.shape
+    _, block, span = matrices.shape
     blocks = slice(wanted.start // block, ceil(wanted.stop / block))
     taps, matrices, width = taps[blocks] - origin, matrices[blocks], rows.shape[1]
     result = scratch("filtered", (len(taps) * block, width), rows.dtype)
-    for columns in parts(slice(0, width), max(1, _MAX_PRODUCT // (block * reach))):
+    for columns in parts(slice(0, width), max(1, _MAX_PRODUCT // (block * span))):
         strip = rows[:, columns]
         if not strip.flags.c_contiguous:  # or `take` would copy it for each batch
             strip = scratch.copy("strip", strip, strip.dtype)
-        most = max(1, _BATCH_SAMPLES // (reach * strip.shape[1]))
-        gathered = scratch("gathered", (most, reach, strip.shape[1]), rows.dtype)
+        most = max(1, _BATCH_SAMPLES // (span * strip.shape[1]))
+        gathered = scratch("gathered", (most, span, strip.shape[1]), rows.dtype)
         floats = scratch("floats", gathered.shape, real)
         products = scratch("sums", (most, block, strip.shape[1]), real)
         for batch in parts(slice(0, len(taps)), most):

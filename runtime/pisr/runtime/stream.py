@@ -6,6 +6,7 @@ from math import lcm, prod
 from pisr.runtime import arguments
 from pisr.runtime.arguments import Layout, Size
 from pisr.runtime.arrays import Array
+from pisr.runtime.backends import RESIZE_RUNS
 from pisr.runtime.changes import Changes
 from pisr.runtime.chroma import Siting
 from pisr.runtime.engine import Engine
@@ -14,7 +15,6 @@ from pisr.runtime.tiling import Shape, Tile, whole
 
 _BLOCK = 8  # pixels a side, of the squares that are compared
 _MIN_LARGE_PIXELS = 16_384  # below this, the small tiles do as well
-_RESIZE_RUNS = 3  # giving an interpreter another size costs about as much as running it this often
 
 
 class _Canvas:
@@ -41,7 +41,7 @@ class _Canvas:
         if best != self._large and prod(best) >= _MIN_LARGE_PIXELS and renderer.tiler.fits(best):
             better, least = changes.cover(renderer.tiler, area, best)
             self._wasted += max(cost - least, 0)
-            if self._wasted > _RESIZE_RUNS * prod(best) * self._engine.pool.threads:
+            if self._wasted > RESIZE_RUNS * prod(best) * self._engine.pool.threads:
                 self._large, self._wasted, tiles = best, 0, better
         return tiles
 

@@ -8,12 +8,13 @@ from typing import Any
 from pisr.runtime import arguments, catalog
 from pisr.runtime.arguments import Layout, Size
 from pisr.runtime.arrays import Array
-from pisr.runtime.backends import is_tflite, open_backend
+from pisr.runtime.backends import BundledBackend, is_tflite, open_backend
 from pisr.runtime.catalog import InputKind
 from pisr.runtime.chroma import Siting
 from pisr.runtime.engine import Engine
 from pisr.runtime.metadata import read_info, read_model
 from pisr.runtime.pool import default_threads
+from pisr.runtime.progress import Progress, no_progress
 from pisr.runtime.stream import Stream
 
 
@@ -63,6 +64,7 @@ class Upscaler:
         *,
         size: Size | None = None,
         bits: int | None = None,
+        progress: Progress = no_progress,
     ) -> Array:
         """Enlarge (H, W), (H, W, 3) RGB or (H, W, 4) RGBA, of uint8 or uint16.
 
@@ -71,7 +73,7 @@ class Upscaler:
         of the low bits are in use, by default as few as hold the brightest sample.
         """
         layout = arguments.image_layout(image, self.scale, size, bits)
-        return self._run(layout, [image], None if out is None else [out])[0]
+        return self._run(layout, [image], None if out is None else [out], progress)[0]
 
     def frame(
         self,
@@ -96,9 +98,14 @@ class Upscaler:
         return Stream(self._engine_for, self.scale, size)
 
     def _run(
-        self, layout: Layout, inputs: Sequence[Array], out: Sequence[Array] | None
+        self,
+        layout: Layout,
+        inputs: Sequence[Array],
+        out: Sequence[Array] | None,
+        progress: Progress = no_progress,
     ) -> tuple[Array, ...]:
-        return self._engine_for(layout).run(layout, inputs, arguments.outputs(layout, out, inputs))
+        outputs = arguments.outputs(layout, out, inputs)
+        return self._engine_for(layout).run(layout, inputs, outputs, progress)
 
     def _engine_for(self, layout: Layout) -> Engine:
         return self._engine("rgb" if layout.shapes[0][2:] in ((3,), (4,)) else "luma")
@@ -117,7 +124,9 @@ class Upscaler:
 
             content = without_casts(content)
         return Engine(
-            partial(open_backend, content, path),
+            partial(BundledBackend, content)
+            if self._name
+            else partial(open_backend, content, path),
             info,
             self.threads,
             strength=self.strength,
