@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from media.image_support import MODEL, files, make, saved
 from PIL import Image
-from support import command, gap, photo
+from support import command, examples, gap, photo
 
 from pisr.media import plan, upscale_file
 from pisr.media.cli import main
@@ -225,6 +225,12 @@ def test_upscale_file_returns_a_result_reports_progress_and_prints_nothing():
         upscale_file("a[1].gif", "out/a[1].png")
     with pytest.raises(PisrError, match="whole number"):
         upscale_file("a[1].gif", size=(1.5, None))
+
+
+def test_the_manuals_example_runs(capsys):
+    saved("photo.jpg", photo(9, 480), quality=95)
+    exec(examples("docs/upscaling.md", "python")[0])
+    assert capsys.readouterr().out.startswith("big.png (1920, 36) 1 large-x4")
 
 
 def test_long_work_shows_progress_in_a_log(monkeypatch, capsys):

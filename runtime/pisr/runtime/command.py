@@ -38,6 +38,8 @@ def describe(error: Exception, subject: object = None) -> str:
     if lacks_memory(error):
         where = f"{subject}: " if subject else ""
         return f"{where}out of memory; close other programs or use a smaller input"
+    if isinstance(error, BrokenPipeError):
+        return "the program that reads the output stopped before its end; see its own message"
     if isinstance(error, OSError) and error.strerror:
         where = f"{error.filename}: " if error.filename else ""
         return f"{where}{error.strerror}; check the path, its permissions and the free disk space"
