@@ -228,9 +228,9 @@ def test_upscale_file_returns_a_result_reports_progress_and_prints_nothing():
 
 
 def test_the_manuals_example_runs(capsys):
-    saved("photo.jpg", photo(9, 480), quality=95)
+    saved("photo.jpg", photo(9, 320), quality=95)
     exec(examples("docs/upscaling.md", "python")[0])
-    assert capsys.readouterr().out.startswith("big.png (1920, 36) 1 large-x4")
+    assert capsys.readouterr().out.startswith("big.png (1920, 54) 1 large-x4")
 
 
 def test_long_work_shows_progress_in_a_log(monkeypatch, capsys):
