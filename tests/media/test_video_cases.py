@@ -16,6 +16,7 @@ from media.video_support import (
 )
 from support import shared
 
+from pisr.media.video.logs import log_enabled
 from pisr.runtime import PisrError
 
 
@@ -185,7 +186,7 @@ def test_bitmap_subtitles_keep_their_canvas_and_colours(case, ending):
     source, target = case("dvd-subtitles.mp4", format=ending)
     assert copied_packets(target) == copied_packets(source)
     assert colours(target) == pytest.approx(colours(source), abs=4)
-    with av.open(target) as container:
+    with av.open(target) as container, log_enabled():
         assert "64x48" in container.dumps_format().split("Subtitle:")[1]
 
 

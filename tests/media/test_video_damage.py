@@ -38,7 +38,7 @@ def test_damage_is_refused_and_leaves_nothing(tmp_path, name, harm):
     source = healthy(tmp_path, name)
     assert upscaled(source, tmp_path / "whole.mkv").frames == 25
     content = source.read_bytes()
-    start, end = len(content) * 7 // 10, len(content) * 8 // 10
+    start, end = len(content) * 7 // 10 | 1, len(content) * 8 // 10
     source.write_bytes(content[:start] + (bytes(end - start) + content[end:]) * (harm == "hole"))
     with pytest.raises(PisrError, match=f"{name} is damaged or truncated"):
         upscaled(source, tmp_path / "out.mkv")
@@ -101,7 +101,7 @@ def test_an_output_that_lacks_a_frame_is_refused(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("ending", ["mkv", "mp4"])
-@pytest.mark.parametrize("clocks_s", [(0, 0, 0), (0, 500, 20), (95443, 3, 70000)])
+@pytest.mark.parametrize("clocks_s", [(0, 0, 0), (0, 500, 20), (2, 6, 9), (95443, 3, 70000)])
 def test_joined_recordings_play_straight_through(tmp_path, clocks_s, ending):
     parts = [recording(tmp_path / f"{s}.ts", muxing={"output_ts_offset": str(s)}) for s in clocks_s]
     (source := tmp_path / "joined.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
@@ -129,3 +129,18 @@ def test_a_recording_may_start_between_key_frames(tmp_path):
         fifth = list(container.demux(video=0))[5].pos
     source.write_bytes(source.read_bytes()[fifth:])
     assert upscaled(source, None).frames == 15
+
+
+def test_slides_that_outlast_their_sound_keep_their_times(tmp_path):
+    slides = [0, 40, 80, 3000, 6000, 9000]
+    source = make_video(tmp_path / "in.ts", times_ms=slides, audio="aac", options={"bf": "0"})
+    assert np.diff(times_ms(upscaled(source, None).path)) == pytest.approx(np.diff(slides), abs=1)
+
+
+def test_a_join_that_starts_a_new_video_stream_is_refused(tmp_path):
+    first = make_video(tmp_path / "a.ts", times_ms=range(0, 12_000, 40), size=(16, 16))
+    second = recording(tmp_path / "b.ts", muxing={"mpegts_start_pid": "500"})
+    padding = b"\x47\x1f\xff\x10".ljust(188, b"\xff") * 2000  # hides it from a look at the end
+    (source := tmp_path / "in.ts").write_bytes(first.read_bytes() + second.read_bytes() + padding)
+    with pytest.raises(PisrError, match="new video stream"):
+        upscaled(source, None, scale=1)

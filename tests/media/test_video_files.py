@@ -54,7 +54,7 @@ def test_sound_subtitles_attachments_chapters_and_timestamps_are_kept(tmp_path):
         ("mp4", 3, "srt subtitles become mov_text; left out: attachment"),
         ("webm", 3, "flac audio becomes lossy opus; srt subtitles become webvtt"),
         ("wmv", 2, "attachment, subtitles"),
-        ("ts", 2, "attachment, chapters, subtitles"),
+        ("ts", 2, "flac audio becomes lossy aac; left out: attachment, chapters"),
         ("avi", 2, "attachment, chapters"),
     ],
 )
@@ -112,7 +112,7 @@ def test_every_codec_takes_an_odd_size(tmp_path, codec, ending):
         ({"scale": 0.5}, 0, (32, 24)),
         ({"size": (None, 101)}, 0, (134, 100)),
         ({"size": (160, 1000)}, 0, (80, 60)),  # shown twice as wide as it is stored
-        ({"size": (1000, 160)}, 90, (80, 60)),
+        ({"size": (1000, 160)}, 90, (160, 120)),
     ],
 )
 def test_any_size_is_even_and_keeps_the_shape(tmp_path, options, turn, stored):
@@ -282,3 +282,11 @@ def test_spaced_frames_are_spread_through_the_file(tmp_path, step_ms):
     found = [[gap(a, b) for b in every].index(0) for a in spaced_frames(source, 3)]
     assert found == pytest.approx([2, 6, 10], abs=1)
     assert len(list(spaced_frames(source, 50))) == 12
+
+
+def test_edges_that_the_container_hides_are_cropped(tmp_path):
+    source = make_video(tmp_path / "in.mkv", "ffv1")
+    display_unit, crop_bottom = b"\x54\xb2\x81\x04", b"\x54\xaa\x81\x04"
+    source.write_bytes(source.read_bytes().replace(display_unit, crop_bottom, 1))
+    made = frames(upscaled(source, None, codec="ffv1", scale=1).path)[0]
+    assert gap(planes_of(made)[0], planes_of(frames(source)[0])[0][:44]) == 0

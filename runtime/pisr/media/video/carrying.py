@@ -103,9 +103,18 @@ def _convert_audio(
     if codec in _LOSSY_AUDIO:
         encoder.bit_rate = _BITS_A_SAMPLE * encoder.sample_rate * source.channels
 
+    resamplers: dict[object, av.AudioResampler] = {}  # broadcasts change between stereo and 5.1
+
     def convert(packet: Packet | None) -> list[Packet]:
         with wrap_read_errors(reader.source):
-            frames = source.decode(packet)
+            decoded = source.decode(packet)
+        frames: list[av.AudioFrame | None] = []
+        for frame in decoded:
+            form = frame.format.name, frame.layout.name, frame.sample_rate
+            if form not in resamplers:
+                resamplers.clear()
+                resamplers[form] = av.AudioResampler(encoder.format, encoder.layout, encoder.rate)
+            frames += resamplers[form].resample(frame)
         return [new for frame in frames + [None] * (packet is None) for new in made.encode(frame)]
 
     return made, convert

@@ -12,9 +12,11 @@ from pathlib import Path
 from statistics import fmean
 
 import av
+import numpy as np
 from av.sidedata.encparams import VideoEncParamsType
 from av.video.stream import VideoStream
 
+from pisr.media.models import HEAVY_QUALITY, MEDIUM_QUALITY
 from pisr.media.source import Source
 from pisr.media.video.decoding import new_decoder
 from pisr.media.video.logs import MUTED
@@ -22,9 +24,9 @@ from pisr.media.video.opening import open_input
 from pisr.media.video.reader import HEAD_FRAMES, Reader, open_reader
 from pisr.media.video.timeline import Packet
 
-# Video at this QP, which is x264's at CRF 23.5, counts as a JPEG of quality 80.
-QP_OF_QUALITY_80 = 28
-_QP_OVER_CRF = 4.5
+# From these QPs up, a video gets the -medium and the -heavy model.
+MEDIUM_QP, HEAVY_QP = 25, 38
+_QP_OVER_CRF = 4.5  # in x264
 _LONG_S = 30  # a longer file is judged at its middle, since many open with black or a title
 # The header field that holds a frame's quantiser, and the offset and slope that make it a QP.
 _IN_HEADERS = {
@@ -33,8 +35,8 @@ _IN_HEADERS = {
     "vp8": ("base_qindex", 18, 0.4),
     "vp9": ("base_q_idx", 16, 0.1),
 }
-# The bits a pixel at that QP, for codecs that state no quantiser.
-_MJPEG_BITS, _OTHER_BITS = 1.5, 0.25
+# The bits a pixel at QP 25, for codecs that state no quantiser.
+_MJPEG_BITS, _OTHER_BITS = 2.0, 0.35
 
 
 def _x264_qp(packets: Sequence[Packet]) -> float | None:
@@ -77,7 +79,7 @@ def _size_qp(stream: VideoStream, packets: Sequence[Packet]) -> float:
     pixels = max(stream.codec_context.width * stream.codec_context.height, 1)
     bits = 8 * fmean(packet.size for packet in packets) / pixels
     usual = _MJPEG_BITS if stream.name == "mjpeg" else _OTHER_BITS
-    return QP_OF_QUALITY_80 + 6 * math.log2(usual / bits)
+    return 25 + 6 * math.log2(usual / bits)
 
 
 def _middle(reader: Reader) -> list[Packet]:
@@ -102,11 +104,12 @@ def quality_of(reader: Reader) -> float | None:
         packets = _middle(reader) or head
         qp = (_header_qp if codec.canonical_name in _IN_HEADERS else _decoded_qp)(stream, packets)
         qp = _size_qp(stream, packets) if qp is None else qp
-    percent = 40 * math.pow(2, (qp - QP_OF_QUALITY_80) / 6)  # of libjpeg's standard tables
-    return 100 - percent / 2 if percent <= 100 else 5000 / percent
+    return float(
+        np.interp(qp, (0, MEDIUM_QP, HEAVY_QP, 51), (100, MEDIUM_QUALITY, HEAVY_QUALITY, 1))
+    )
 
 
 def video_quality(path: Path) -> float | None:
-    """`quality_of` the video at `path`. At or under models.HEAVY_QUALITY, it counts as heavy."""
+    """`quality_of` the video at `path`. models.level_of turns it into a level."""
     with open_reader(Source(path)) as reader:
         return quality_of(reader)

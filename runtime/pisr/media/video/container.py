@@ -1,5 +1,7 @@
 """Choose the output's container, and plan what goes into it besides the enlarged video."""
 
+from collections.abc import Iterable
+
 from av.container import OutputContainer
 
 from pisr.media.formats import VIDEO_WRITABLE
@@ -34,11 +36,10 @@ def muxer_for(suffix: str) -> str:
 
 
 class Plan:
-    """`kinds` is what the input has and the user wants, and `lost` what the muxer cannot hold."""
+    """`streams` are the others that the user wants, and `lost` what the muxer cannot hold."""
 
     def __init__(self, reader: Reader, muxer: str, strip: bool) -> None:
         self._reader, self._strip, self.muxer = reader, strip, muxer
-        self.states_end = muxer in ("matroska", "mov", "mp4", "webm")  # others round or estimate it
         others = reader.others()
         self.streams = [stream for stream in others if not strip or stream.type == "audio"]
         self.stripped = {kind_of(stream) for stream in others if stream not in self.streams}
@@ -52,24 +53,26 @@ class Plan:
         self.options = {"strict": "unofficial"}
         carried = [*reader.videos, *(s for s in self.streams if s.index in self.routes)]
         stream_tags = {k: v for stream in carried for k, v in self.tags_of(stream).items()}
-        self.kinds = tags.tag_kinds([self._tags, *map(self.tags_of, carried)])
-        lost = self._lost_tags(muxer, self.options, stream_tags)
+        wanted = self.kinds(carried) - {tags.CHAPTERS}
+
+        def lost_tags(options: dict[str, str]) -> set[str]:
+            return wanted and wanted - tags.surviving_kinds(muxer, options, self._tags, stream_tags)
+
+        lost = lost_tags(self.options)
         if lost and muxer in ("mp4", "mov") and not any(map(is_cover, carried)):
             # QuickTime keys hold any tag, but no cover art, and fewer players show them.
             keyed = self.options | {"movflags": "use_metadata_tags"}
-            if (fewer := self._lost_tags(muxer, keyed, stream_tags)) < lost:
+            if (fewer := lost_tags(keyed)) < lost:
                 self.options, lost = keyed, fewer
         self.lost |= lost
-        if self._chapters:
-            self.kinds.add(tags.CHAPTERS)
-            self.lost |= {tags.CHAPTERS} if muxer in ("avi", "flv", "mpegts") else set()
+        if self._chapters and muxer in ("avi", "flv", "mpegts"):
+            self.lost.add(tags.CHAPTERS)
 
-    def _lost_tags(
-        self, muxer: str, options: dict[str, str], stream_tags: dict[str, str]
-    ) -> set[str]:
-        if not self.kinds:
-            return set()
-        return self.kinds - tags.surviving_kinds(muxer, options, self._tags, stream_tags)
+    def kinds(self, streams: Iterable[Stream]) -> set[str]:
+        """The kinds of metadata to keep, of the file and of these streams."""
+        stream_tags = (self.tags_of(stream) for stream in streams if not is_cover(stream))
+        kinds = tags.tag_kinds([self._tags, *stream_tags])
+        return kinds | {tags.CHAPTERS} if self._chapters else kinds
 
     def tags_of(self, stream: Stream) -> dict[str, str]:
         return tags.kept_tags(stream.metadata, self._strip)

@@ -1,6 +1,7 @@
 """Describe an input and its output alike, for the check between them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pisr.media.check import Contents, check_output
@@ -16,25 +17,32 @@ from pisr.media.video.reader import Reader
 from pisr.media.video.track import Track
 
 _SLACK_S = 0.25  # audio codecs pad their ends, and containers count that differently
+_LAST_PACKET_S = 1  # the most that a packet of no stated duration may last
 
 
 def _expected(reader: Reader, plan: Plan, tracks: Sequence[Track]) -> Contents:
-    main = tracks[0]
+    main, videos = tracks[0], [track.stream for track in tracks]
     # A stream with no packets has nothing to lose. An attachment never has any.
-    streams = [s for s in plan.streams if s.index in reader.ends_s or s.type == "attachment"]
-    ends_s = [reader.ends_s[s.index] for s in streams if s.index in plan.routes]
+    others = [s for s in plan.streams if s.index in reader.ends_s or s.type == "attachment"]
+    carried = [stream for stream in others if stream.index in plan.routes]
     return Contents(
         size=main.settings.size,
         frames=sum(track.frames for track in tracks),
-        duration_s=max([track.end_s for track in tracks] + ends_s) if plan.states_end else None,
         alpha=main.alpha,
         bits=main.bits,
         extras=(
-            *map(kind_of, [*(track.stream for track in tracks), *streams]),
-            *plan.kinds,
+            *map(kind_of, videos + others),
+            *plan.kinds(videos + carried),
             *main.settings.kinds,
         ),
     )
+
+
+def _nearest_end_s(reader: Reader, plan: Plan, tracks: Sequence[Track], end_s: float) -> float:
+    """A right output lasts for the video and audio, and perhaps for subtitles that outlast them."""
+    audio = [s.index for s in plan.streams if s.type == "audio" and s.index in plan.routes]
+    least_s = max([track.end_s for track in tracks] + [reader.ends_s.get(i, 0) for i in audio])
+    return min(max(end_s, least_s), max(least_s, *reader.ends_s.values()) + _LAST_PACKET_S)
 
 
 def _found(path: Path, name: object, needs_frame: bool) -> Contents:
@@ -82,5 +90,9 @@ def check_video(
     if codecs.bits(main.settings.layout) < main.bits:
         excused["bits"] = ""  # the track's own note names the new format
     needs_frame = not main.settings.kinds.isdisjoint(side_data.IN_FRAMES.values())
-    lost = check_output(name, expected, _found(path, name, needs_frame), excused, _SLACK_S)
+    found = _found(path, name, needs_frame)
+    if plan.muxer in ("matroska", "mov", "mp4", "webm"):  # others round or estimate their length
+        end_s = _nearest_end_s(reader, plan, tracks, found.duration_s or 0)
+        expected = replace(expected, duration_s=end_s)
+    lost = check_output(name, expected, found, excused, _SLACK_S)
     return left_out | set(filter(None, lost))

@@ -48,6 +48,10 @@ def _options(
     if codec.name == "prores":
         options["profile"] = "4444" if codecs.subsampling(settings.layout) == "444" else "hq"
     parameters = ["log-level=none"] * (codec.name == "hevc")
+    if (
+        codec.name == "hevc" and settings.size[0] < 64
+    ):  # where x265's lookahead overruns its buffers
+        parameters += ["rc-lookahead=0", "bframes=0"]
     if codec.hdr_keys:
         parameters += side_data.hdr_parameters(first, codec.hdr_keys, codec.name != "av1")
     if parameters:
