@@ -33,10 +33,10 @@ def _frame(layout: str, image: Array) -> list[Array]:
 
 
 def _job(driver: Job, layout: str, images: list[Array], name: str = "small-x2") -> Job:
-    """The images at x2, with the file that Python and Android run, repeated for about 0.2 s."""
+    """The images at x2, with the file that Python and Android run, repeated for about 0.3 s."""
     height, width = images[0].shape[:2]
     frames = [_frame(layout, image) for image in images]
-    repeats = max(1, 4_000_000 // (width * height * len(images)))
+    repeats = max(1, 6_500_000 // (width * height * len(images)))
     model = int8_ends_file(name, _kind(layout))
     size = 2 * width, 2 * height
     return partial(driver, model=model, layout=layout, frames=frames, size=size, repeats=repeats)

@@ -83,7 +83,8 @@ static pisr_status open_model(const request *job, const char *litert, pisr_upsca
     enum { MOST = 1 << 22 };
     FILE *file = fopen(job->model, "rb");
     void *bytes = malloc(MOST);
-    pisr_status status = pisr_open_memory(bytes, fread(bytes, 1, MOST, file), &options, upscaler, error);
+    pisr_status status =
+        pisr_open_memory(bytes, fread(bytes, 1, MOST, file), &options, upscaler, error);
     free(bytes);
     fclose(file);
     return status;
@@ -102,7 +103,8 @@ static pisr_status upscale(pisr_upscaler *upscaler, pisr_stream *stream, const p
         out->strides[0], error);
 }
 
-static void check_bad_arguments(pisr_upscaler *upscaler, const pisr_image *in, const pisr_image *out) {
+static void check_bad_arguments(pisr_upscaler *upscaler, const pisr_image *in,
+                                const pisr_image *out) {
     for (int i = 0; i < 16; i++) {
         pisr_image pair[2] = {*in, *out}, *bad = &pair[i % 2];
         const int last = in->planes[2] ? 2 : in->planes[1] ? 1 : 0;
@@ -172,9 +174,9 @@ static void run(const request *job, const char *litert) {
 
 int main(int argc, char **argv) {
     request job;
-    while (scanf(" %1023[^\t] %7s %7s %d %d %d %d %d %*d %*d %d %lf %1023[^\t] %1023[^\n]", job.model,
-                 job.format, job.mode, &job.threads, &job.width, &job.height, &job.padding,
-                 &job.siting, &job.repeats, &job.strength, job.in, job.out) == 12) {
+    while (scanf(" %1023[^\t] %7s %7s %d %d %d %d %d %*d %*d %d %lf %1023[^\t] %1023[^\n]",
+                 job.model, job.format, job.mode, &job.threads, &job.width, &job.height,
+                 &job.padding, &job.siting, &job.repeats, &job.strength, job.in, job.out) == 12) {
         run(&job, argc > 1 ? argv[1] : NULL);
         fflush(stdout);
     }

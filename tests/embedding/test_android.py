@@ -6,18 +6,19 @@ from embedding.drivers import HERE, DriverError
 from embedding.frames import file_for, from_python, noisy_frame
 from support import ROOT, examples, gap, noise, run
 
-from pisr.runtime.catalog import int8_ends_file, member
+from pisr.runtime.catalog import LEVELS, int8_ends_file, member
 
 pytestmark = pytest.mark.android
 ANDROID, TOOLS = ROOT / "runtime/android", ROOT / "build/tools/android"
 LUMA = file_for("small-x2", "I420")
 
 
-@pytest.mark.parametrize("family", ["SMALL", "SMALL_HEAVY"])
+@pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("layout", ["RGB", "NV12"])
 @pytest.mark.parametrize("size", [(30, 15), (42, 20), (43, 20), (30, 30), (70, 35), (200, 99)])
-def test_the_size_chooses_the_bundled_model_as_in_python(java, family, layout, size):
-    name = member("small", max(size[0] / 20, size[1] / 10), heavy=family != "SMALL")
+def test_the_size_chooses_the_bundled_model_as_in_python(java, level, layout, size):
+    name = member("small", max(size[0] / 20, size[1] / 10), level)
+    family = "SMALL" if level == "light" else f"SMALL_{level.upper()}"
     frame = noisy_frame(layout, 20, 10)
     assert gap(java(family, layout, [frame], size).frames[0], from_python(name, frame, size)) == 0
 
@@ -75,7 +76,7 @@ def test_gradle_bundles_each_file_that_the_library_can_choose():
     ((folder, patterns),) = re.findall(r'fileTree\("(.*)"\) {\s*include\("(.*)"\)', script)
     folder = (ANDROID / "library" / folder).resolve()
     found = {path for pattern in patterns.split('", "') for path in folder.glob(pattern)}
-    names = [member("small", scale, heavy) for scale in (2, 3, 4) for heavy in (False, True)]
+    names = [member("small", scale, level) for scale in (2, 3, 4) for level in LEVELS]
     assert found == {int8_ends_file(name, kind) for name in names for kind in ("rgb", "luma")}
 
 

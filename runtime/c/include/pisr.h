@@ -106,8 +106,8 @@ pisr_status pisr_upscale_plane(pisr_upscaler *upscaler, const uint8_t *input, si
                                int width, int height, uint8_t *output, size_t output_stride,
                                pisr_error *error);
 
-/* A stream keeps `output` up to date with a series of frames, and rewrites only what changes. Do
- * not write to those pixels, or close the upscaler, while you use it. On failure, *stream is NULL. */
+/* A stream updates `output` for each of a series of frames, and rewrites only what changes. While
+ * you use it, do not write there or close the upscaler. On failure, *stream is NULL. */
 pisr_status pisr_stream_open(pisr_upscaler *upscaler, const pisr_image *output,
                              pisr_stream **stream, pisr_error *error);
 

@@ -51,8 +51,9 @@ rect pisr_changed_area(const changes *self, rect area, int reach) {
         const uint8_t *first = memchr(changed + from, 1, to - from);
         if (!first) continue;
         while (!changed[to - 1]) to--;
-        box = (rect){{min(box.from[X], (int)(first - changed) * BLOCK), min(box.from[Y], row * BLOCK)},
-                     {max(box.to[X], to * BLOCK), (row + 1) * BLOCK}};
+        box = (rect){
+            {min(box.from[X], (int)(first - changed) * BLOCK), min(box.from[Y], row * BLOCK)},
+            {max(box.to[X], to * BLOCK), (row + 1) * BLOCK}};
     }
     return is_empty(box) ? box : grown(box, reach, area);
 }

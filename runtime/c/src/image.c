@@ -62,13 +62,15 @@ pisr_status pisr_check_image(const pisr_image *image, const char *role, bool any
                          (int)image->format, (int)image->siting);
     if (!any_size && !is_size(image->width, image->height))
         return pisr_fail(error, PISR_ERROR_ARGUMENT,
-                         "the %s is %dx%d; give sides from 1 to %d, and at most %d megapixels", role,
-                         image->width, image->height, PISR_MAX_SIDE, PISR_MAX_PIXELS / 1000000);
+                         "the %s is %dx%d; give sides from 1 to %d, and at most %d megapixels",
+                         role, image->width, image->height, PISR_MAX_SIDE,
+                         PISR_MAX_PIXELS / 1000000);
     for (int index = 0; index < pisr_layout(image->format)->planes; index++) {
         view plane = pisr_plane(image, index);
         if (!plane.pixels)
             return pisr_fail(error, PISR_ERROR_ARGUMENT, "the %s's plane %d is NULL", role, index);
-        if (plane.stride < row_bytes(plane) || plane.stride > PTRDIFF_MAX / (size_t)plane.area.to[Y])
+        if (plane.stride < row_bytes(plane) ||
+            plane.stride > PTRDIFF_MAX / (size_t)plane.area.to[Y])
             return pisr_fail(error, PISR_ERROR_ARGUMENT,
                              "the %s's plane %d has a stride of %zu bytes; its rows need %zu", role,
                              index, plane.stride, row_bytes(plane));

@@ -13,7 +13,9 @@ static inline int max(int a, int b) { return a > b ? a : b; }
 static inline int clamp(int value, int low, int high) { return min(max(value, low), high); }
 static inline uint8_t to_byte(int16_t value) { return value < 0 ? 0 : value > 255 ? 255 : value; }
 static inline int divide_up(int value, int by) { return (value + by - 1) / by; }
-static inline int round_up(int value, int multiple) { return divide_up(value, multiple) * multiple; }
+static inline int round_up(int value, int multiple) {
+    return divide_up(value, multiple) * multiple;
+}
 
 /* From `from` up to, but not including, `to`. */
 typedef struct {

@@ -67,9 +67,11 @@ typedef struct {
 static bool reserve(const job *self, rect window, scratch *spare, buffers *into) {
     const int width = side(window, X), height = side(window, Y);
     /* No filter reads more than a window and its reach, at the network's size. */
-    const size_t row = 4 * (size_t)(width + 2 * self->reach) * (self->runs_network ? self->model.scale : 1);
+    const int columns = min(width + 2 * self->reach, max(width, self->input->width));
+    const size_t row = 4 * (size_t)columns * (self->runs_network ? self->model.scale : 1);
     const size_t totals = self->fills_hidden ? pisr_fill_totals(width, height) : 0;
-    const size_t size = totals * (sizeof(uint64_t) + 3) + row * (sizeof(int32_t) + 1 + 2 * BAND_ROWS);
+    const size_t size =
+        totals * (sizeof(uint64_t) + 3) + row * (sizeof(int32_t) + 1 + 2 * BAND_ROWS);
     if (size > spare->size) {
         free(spare->memory);
         spare->memory = calloc(size, 1);
@@ -119,7 +121,8 @@ static void load(const view *input, const view *window, uint64_t *totals) {
         for (int x = real.to[X]; x < all.to[X]; x++)
             memcpy(pixel_at(window, x, y), pixel_at(window, x - 1, y), window->channels);
     for (int y = real.to[Y]; y < all.to[Y]; y++)
-        memcpy(pixel_at(window, all.from[X], y), pixel_at(window, all.from[X], y - 1), window->stride);
+        memcpy(pixel_at(window, all.from[X], y), pixel_at(window, all.from[X], y - 1),
+               window->stride);
 }
 
 static void apply_strength(const job *self, const view *window, const view *enlarged, rect area,
@@ -134,7 +137,8 @@ static void apply_strength(const job *self, const view *window, const view *enla
             const uint8_t *plain = pixel_at(&base, area.from[X], y);
             uint8_t *row = pixel_at(enlarged, area.from[X], y);
             for (int i = 0; i < count; i++)
-                row[i] = to_byte((int16_t)(plain[i] + (((row[i] - plain[i]) * strength + 128) >> 8)));
+                row[i] =
+                    to_byte((int16_t)(plain[i] + (((row[i] - plain[i]) * strength + 128) >> 8)));
         }
     }
 }
@@ -150,9 +154,11 @@ static void flip_sign(const view *plane) {
 static pisr_status run_network(const job *self, rect place, rect area, pisr_engine *engine,
                                const buffers *spare, view *result, pisr_error *error) {
     uint8_t *in, *out;
-    pisr_status status = pisr_engine_resize(engine, side(place, X), side(place, Y), &in, &out, error);
+    pisr_status status =
+        pisr_engine_resize(engine, side(place, X), side(place, Y), &in, &out, error);
     if (status) return status;
-    const view input = pisr_plane(self->input, 0), window = packed(in, self->model.channels, place, 1);
+    const view input = pisr_plane(self->input, 0);
+    const view window = packed(in, self->model.channels, place, 1);
     load(&input, &window, spare->totals);
     *result = packed(out, window.channels, place, self->model.scale);
     if (pisr_engine_is_signed(engine)) flip_sign(&window);
@@ -208,7 +214,8 @@ pisr_status pisr_job_run_tile(const job *self, tile part, pisr_engine *engine, s
     const view input = pisr_plane(self->input, 0), output = pisr_plane(self->output, 0);
     rect area;
     for (int axis = X; axis <= Y; axis++) {
-        area.from[axis] = to_output(part.core.from[axis], input.area.to[axis], output.area.to[axis]);
+        area.from[axis] =
+            to_output(part.core.from[axis], input.area.to[axis], output.area.to[axis]);
         area.to[axis] = to_output(part.core.to[axis], input.area.to[axis], output.area.to[axis]);
     }
     if (is_empty(area)) return PISR_OK;

@@ -35,7 +35,8 @@ bool pisr_filter_prepare(filter *axis, filter_spec spec) {
     axis->taps = taps;
     for (int i = 0; i < outputs; i++) {
         const int64_t centre =
-            (2 * (256 * (int64_t)i + spec.phase) * spec.from + spec.to) / (2 * spec.to) - spec.phase;
+            (2 * (256 * (int64_t)i + spec.phase) * spec.from + spec.to) / (2 * spec.to) -
+            spec.phase;
         const int start = (int)((centre - radius) >> 8) + 1;
         const int first = axis->first[i] = clamp(start, 0, sources - taps);
         int64_t total = 0, sum = 0;
@@ -71,8 +72,9 @@ static const int16_t *weights_of(const filter *axis, int i) {
 }
 
 /* Weigh `taps` lines that lie `stride` apart. Four taps, the usual number, take one pass. */
-static inline void weigh_lines(const int16_t *w, int taps, const uint8_t *restrict in, size_t stride,
-                               size_t count, int32_t *restrict sums, uint8_t *restrict out) {
+static inline void weigh_lines(const int16_t *w, int taps, const uint8_t *restrict in,
+                               size_t stride, size_t count, int32_t *restrict sums,
+                               uint8_t *restrict out) {
     if (taps == 4) {
         const int16_t a = w[0], b = w[1], c = w[2], d = w[3];
         for (size_t i = 0; i < count; i++)
@@ -117,7 +119,7 @@ resample_band(const filter axes[2], const view *from, const view *to, rect band,
     }
 }
 
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && !__SANITIZE_THREAD__
 __attribute__((target_clones("avx2", "default"))) /* chosen when the program loads */
 #endif
 void pisr_resample(const filter axes[2], const view *from, const view *to, rect area,

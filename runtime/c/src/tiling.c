@@ -14,7 +14,8 @@ static rect extent(const grid *tiles) {
         area.from[axis] -= area.from[axis] % rules->alignment;
         area.to[axis] = round_up(area.to[axis], rules->alignment);
     }
-    return grown(area, rules->halo, (rect){{0, 0}, {padded_length(rules, X), padded_length(rules, Y)}});
+    return grown(area, rules->halo,
+                 (rect){{0, 0}, {padded_length(rules, X), padded_length(rules, Y)}});
 }
 
 static void set_size(grid *tiles, int axis, int size) {
@@ -27,7 +28,8 @@ static void set_size(grid *tiles, int axis, int size) {
 /* The smallest size at which `count` tiles are enough. */
 static void set_count(grid *tiles, int axis, int count) {
     const int length = side(extent(tiles), axis), overlap = 2 * tiles->rules->halo;
-    set_size(tiles, axis, length <= overlap ? length : divide_up(length - overlap, count) + overlap);
+    set_size(tiles, axis,
+             length <= overlap ? length : divide_up(length - overlap, count) + overlap);
 }
 
 grid pisr_large_tiles(const tiling *rules, rect area, int threads) {

@@ -124,10 +124,12 @@ pisr_status pisr_upscale(pisr_upscaler *upscaler, const pisr_image *input, const
     return status ? status : pisr_run(upscaler, upscaler->job.rules.image, NULL, error);
 }
 
-static pisr_status upscale_by_scale(pisr_upscaler *upscaler, pisr_format format, const uint8_t *input,
-                                    size_t input_stride, int width, int height, uint8_t *output,
-                                    size_t output_stride, pisr_error *error) {
-    const pisr_image from = {format, width, height, {(uint8_t *)(uintptr_t)input}, {input_stride}, 0};
+static pisr_status upscale_by_scale(pisr_upscaler *upscaler, pisr_format format,
+                                    const uint8_t *input, size_t input_stride, int width,
+                                    int height, uint8_t *output, size_t output_stride,
+                                    pisr_error *error) {
+    uint8_t *pixels = (uint8_t *)(uintptr_t)input;
+    const pisr_image from = {format, width, height, {pixels}, {input_stride}, 0};
     pisr_status status = pisr_check_for_model(upscaler, &from, "input", error);
     if (status) return status;
     const int scale = pisr_scale(upscaler);

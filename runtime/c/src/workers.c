@@ -56,7 +56,8 @@ static void *run_task(void *argument) {
     return NULL;
 }
 
-pisr_status pisr_run(pisr_upscaler *upscaler, rect area, const changes *changed, pisr_error *error) {
+pisr_status pisr_run(pisr_upscaler *upscaler, rect area, const changes *changed,
+                     pisr_error *error) {
     const job *job = &upscaler->job;
     queue work = {job, changed, pisr_large_tiles(&job->rules, area, upscaler->threads), 0};
     const int count = min(upscaler->threads, tile_count(&work.tiles));
@@ -73,7 +74,8 @@ pisr_status pisr_run(pisr_upscaler *upscaler, rect area, const changes *changed,
         }
     }
     int started = 1; /* if no more can start, those that did take all the tiles */
-    while (started < count && !pthread_create(&tasks[started].thread, NULL, run_task, &tasks[started]))
+    while (started < count &&
+           !pthread_create(&tasks[started].thread, NULL, run_task, &tasks[started]))
         started++;
     run_task(&tasks[0]);
     for (int i = 0; i < started; i++) {

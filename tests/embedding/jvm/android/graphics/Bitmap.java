@@ -68,7 +68,8 @@ public final class Bitmap {
   }
 
   private void check(int stride, int x, int y, int columns, int rows) {
-    if ((x | y | columns | rows) < 0 || x + columns > width || y + rows > height || stride < columns) {
+    if ((x | y | columns | rows) < 0 || x + columns > width || y + rows > height
+        || stride < columns) {
       throw new IllegalArgumentException("Android would refuse this rectangle");
     }
   }

@@ -4,7 +4,9 @@ import android.content.res.AssetManager;
 import dev.pisr.core.Model;
 import java.io.IOException;
 
-/** The files that an upscaler chooses from: a bundled family, or the app's own RGB and luma pair. */
+/**
+ * The files that an upscaler chooses from: a bundled family, or the app's own RGB and luma pair.
+ */
 final class Models {
   private static final int MIN_SCALE = 2, MAX_SCALE = 4;
 
@@ -13,12 +15,12 @@ final class Models {
 
   private final Model[] rgb = new Model[MAX_SCALE + 1], luma = new Model[MAX_SCALE + 1];
   private AssetManager assets;
-  private String suffix;
+  private Upscaler.Family family;
 
   /** Reads x2 now, so that missing assets fail early, and the others when they are needed. */
-  Models(AssetManager assets, boolean heavy) throws IOException {
+  Models(AssetManager assets, Upscaler.Family family) throws IOException {
     this.assets = assets;
-    suffix = heavy ? "-heavy" : "";
+    this.family = family;
     scale = MIN_SCALE;
     rgb[MIN_SCALE] = read(3, MIN_SCALE);
     luma[MIN_SCALE] = read(1, MIN_SCALE);
@@ -47,15 +49,19 @@ final class Models {
       }
     }
     if (files[index] == null) {
-      throw new IllegalStateException("this needs " + (channels == 3 ? "an RGB" : "a luma") + " model");
+      throw new IllegalStateException(
+          "this needs " + (channels == 3 ? "an RGB" : "a luma") + " model");
     }
     if (files[index].channels != channels) {
-      throw new IllegalArgumentException("this needs a model exported with --input " + kind(channels));
+      throw new IllegalArgumentException(
+          "this needs a model exported with --input " + kind(channels));
     }
     return files[index];
   }
 
   private Model read(int channels, int enlargement) throws IOException {
+    boolean medium = family == Upscaler.Family.SMALL_MEDIUM && enlargement == MIN_SCALE;
+    String suffix = family == Upscaler.Family.SMALL ? "" : medium ? "-medium" : "-heavy";
     String name = "pisr/small-x" + enlargement + suffix + "." + kind(channels) + ".tflite";
     return Model.read(assets.open(name), name);
   }

@@ -17,7 +17,9 @@ public final class Upscaler implements AutoCloseable {
   public enum Family {
     /** For any input, and best on what is clean or lightly compressed. */
     SMALL,
-    /** For visibly compressed images and video. */
+    /** For ordinary JPEGs and video. Beyond x2, it is the same as the next. */
+    SMALL_MEDIUM,
+    /** For heavily compressed images and video. */
     SMALL_HEAVY
   }
 
@@ -73,7 +75,7 @@ public final class Upscaler implements AutoCloseable {
   }
 
   public Upscaler(Context context, Family family, int threads) throws IOException {
-    this(new Models(context.getAssets(), family == Family.SMALL_HEAVY), threads);
+    this(new Models(context.getAssets(), family), threads);
   }
 
   /** Your own model: its RGB file for Bitmaps and its luma file for frames. Either may be null. */

@@ -65,7 +65,8 @@ public final class Changes {
   }
 
   private void compare(int index, Plane plane, int left, int top, int width, int height, int side) {
-    byte[][] rows = planes[index] = planes[index] != null ? planes[index] : new byte[height + 1][width];
+    byte[][] rows = planes[index] =
+        planes[index] != null ? planes[index] : new byte[height + 1][width];
     for (int y = 0; y < height; y++) {
       byte[] row = rows[height], old = rows[y];
       plane.readRow(left, top + y, row, 0, width);

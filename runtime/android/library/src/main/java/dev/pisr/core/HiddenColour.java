@@ -76,7 +76,8 @@ final class HiddenColour {
     int left = Math.max(x - radius, 0), right = Math.min(x + radius + 1, width);
     int top = Math.max(y - radius, 0) * (width + 1);
     int bottom = Math.min(y + radius + 1, height) * (width + 1);
-    return totals[bottom + right] - totals[bottom + left] - totals[top + right] + totals[top + left];
+    return totals[bottom + right] - totals[bottom + left] - totals[top + right]
+        + totals[top + left];
   }
 
   private static int mean(long sum) {

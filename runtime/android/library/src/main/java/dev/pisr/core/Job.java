@@ -36,7 +36,8 @@ abstract class Job {
     grows = (output.width() > width || output.height() > height)
         && 2 * output.width() >= width && 2 * output.height() >= height;
     runsNetwork = grows && strength > 0;
-    resamples = !runsNetwork || output.width() != width * scale || output.height() != height * scale;
+    resamples =
+        !runsNetwork || output.width() != width * scale || output.height() != height * scale;
     boolean blends = runsNetwork && strength != FULL_STRENGTH;
     int filterHalo = 0, shrink = 1;
     for (int axis = X; axis <= Y; axis++) {
@@ -119,7 +120,8 @@ abstract class Job {
       for (int top = area.from[Y]; nextBand(area, top, band); top = band.to[Y]) {
         Patch plain = worker.resampler.resample(base, engine.input, band);
         for (int x = band.from[X], y = top; y < band.to[Y]; y++) {
-          blend(plain.bytes, plain.at(x, y), engine.output.bytes, engine.output.at(x, y), plain.stride);
+          blend(plain.bytes, plain.at(x, y), engine.output.bytes, engine.output.at(x, y),
+              plain.stride);
         }
       }
     }

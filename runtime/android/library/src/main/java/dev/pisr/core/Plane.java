@@ -33,7 +33,8 @@ public final class Plane {
   /** Refuses a view that does not hold this many columns and rows. */
   void check(int columns, int rows) {
     long row = (columns - 1L) * pixelStride + 1, end = offset + (rows - 1L) * rowStride + row;
-    if (buffer == null || pixelStride < 1 || (rows > 1 && rowStride < row) || end > buffer.limit()) {
+    if (buffer == null || pixelStride < 1 || (rows > 1 && rowStride < row)
+        || end > buffer.limit()) {
       throw new IllegalArgumentException(
           "a plane does not hold " + columns + "x" + rows + " samples at a row stride of "
               + rowStride + " and a pixel stride of " + pixelStride + "; check its size and crop");

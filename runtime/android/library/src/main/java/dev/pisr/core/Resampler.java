@@ -79,7 +79,8 @@ final class Resampler {
       round(count, PREMULTIPLIED_PEAK);
       for (int x = area.from[X]; x < area.to[X]; x++) {
         int in = 4 * (along.first[x] - held.from[X]);
-        int alpha = rounded(weigh(along, x, in, 4), PREMULTIPLIED_PEAK), pixel = (alpha + 127) / 255;
+        int alpha = rounded(weigh(along, x, in, 4), PREMULTIPLIED_PEAK);
+        int pixel = (alpha + 127) / 255;
         for (int channel = 1; channel < 4; channel++) {
           int value = rounded(weigh(along, x, in + channel, 4), PREMULTIPLIED_PEAK);
           pixel = pixel << 8 | Math.min(255, (255 * value + alpha / 2) / Math.max(alpha, 1));
@@ -172,7 +173,8 @@ final class Resampler {
   }
 
   private long[] rgbLine(Patch from, int y, int count) {
-    long[] line = rgbLines[y & 3] = rgbLines[y & 3].length < count ? new long[count] : rgbLines[y & 3];
+    long[] line = rgbLines[y & 3] =
+        rgbLines[y & 3].length < count ? new long[count] : rgbLines[y & 3];
     if (lineNumbers[y & 3] != y) {
       lineNumbers[y & 3] = y;
       byte[] in = from.bytes;
@@ -191,7 +193,8 @@ final class Resampler {
     if (filter.taps == 4) {
       for (int x = left, origin = source.from[X]; x < right; x++) {
         int i = first[x] - origin, k = 4 * x;
-        long sum = w[k] * in[i] + w[k + 1] * in[i + 1] + w[k + 2] * in[i + 2] + w[k + 3] * in[i + 3];
+        long sum =
+            w[k] * in[i] + w[k + 1] * in[i + 1] + w[k + 2] * in[i + 2] + w[k + 3] * in[i + 3];
         putRgb(out, start + 3 * (x - left), sum);
       }
       return;

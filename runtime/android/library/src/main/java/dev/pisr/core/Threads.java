@@ -1,8 +1,8 @@
 package dev.pisr.core;
 
 /**
- * Runs a task on several threads, one of them the caller's. Unlike an Executor, it makes no garbage.
- * Its own threads end when they have been idle for a while, so there is nothing to close.
+ * Runs a task on several threads, one of them the caller's. Unlike an Executor, it makes no
+ * garbage. Its own threads end when they have been idle for a while, so there is nothing to close.
  */
 final class Threads implements Runnable {
   /** Takes shared work until none is left. Calls that overlap have different indices. */
@@ -77,7 +77,8 @@ final class Threads implements Runnable {
   private synchronized int nextIndex() {
     long deadline = System.nanoTime() / 1000000 + IDLE_MS;
     try {
-      for (long left = IDLE_MS; wanted == 0 && left > 0; left = deadline - System.nanoTime() / 1000000) {
+      for (long left = IDLE_MS; wanted == 0 && left > 0;
+          left = deadline - System.nanoTime() / 1000000) {
         wait(left);
       }
     } catch (InterruptedException interruption) {
