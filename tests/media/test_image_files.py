@@ -176,6 +176,16 @@ def test_a_tiff_whose_pages_form_a_loop_is_refused(tmp_path):
         upscale_file(tmp_path / "in.tif", model=MODEL)
 
 
+@pytest.mark.parametrize("quality", ["50", "95"])
+def test_large_jpegs_are_written_as_small_ones_are(tmp_path, upscaled, monkeypatch, quality):
+    source = saved(tmp_path / "in.mpo", photo(), append_images=[Image.fromarray(photo())])
+    small = upscaled(source, None, "--quality", quality).read_bytes()
+    monkeypatch.setattr("pisr.media.image.jpeg._SMALL_BYTES", 0)
+    large = Image.open(upscaled(source, None, "--quality", quality))
+    assert np.abs(np.asarray(large, int) - Image.open(io.BytesIO(small))).mean() < 1
+    assert (large.n_frames, large.layer) == (2, Image.open(io.BytesIO(small)).layer)
+
+
 def test_both_views_of_a_stereo_pair_are_enlarged(tmp_path):
     left, right = Image.fromarray(photo()), Image.fromarray(photo()[:, ::-1])
     left.save(tmp_path / "in.mpo", save_all=True, append_images=[right], quality=95)

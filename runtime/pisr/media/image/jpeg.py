@@ -8,13 +8,17 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
+
 from pisr.media.image import exif, xmp
 from pisr.media.image.compression import table_quality
 from pisr.media.image.metadata import Block, Metadata, dots_per_inch
 from pisr.media.image.page import Encoding, Page
 from pisr.media.image.pixels import from_vips, to_vips, upright, vips_load, vips_save
+from pisr.runtime.arrays import Array
 
 _MAX_SEGMENT_BYTES, _PART_BYTES = 65533, 65500
+_SMALL_BYTES = 3_000_000
 _START, _MARKER = b"\xff\xd8", re.compile(rb"\xff[^\0\xff\x01\xd0-\xd8]")
 _APP0, _APP1, _APP2, _APP13, _COMMENT, _TABLES, _END = 0xE0, 0xE1, 0xE2, 0xED, 0xFE, 0xDB, 0xD9
 _FRAMES = {*range(0xC0, 0xD0)} - {0xC4, 0xC8, 0xCC}
@@ -170,9 +174,23 @@ def _head(metadata: Metadata) -> bytes:
     )
 
 
-def _encoded(page: Page, quality: int | None) -> bytes:
-    image = to_vips(page.pixels()[0]).jpegsave_buffer(Q=quality, keep=0)
-    return _head(page.metadata) + bytes(image[len(_START) :])
+def _encoded(frame: Array, encoding: Encoding) -> bytes:
+    """What follows the head of a file."""
+    quality = encoding.quality or 100
+    full, half = cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_420
+    options = (
+        *(cv2.IMWRITE_JPEG_QUALITY, quality),
+        *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, full if quality >= 90 else half),  # as libvips chooses
+        *(cv2.IMWRITE_JPEG_OPTIMIZE, int(encoding.effort > 0)),
+        *(cv2.IMWRITE_JPEG_PROGRESSIVE, int(encoding.effort > 1)),
+    )
+    bgr = cv2.cvtColor(frame, cv2.COLOR_RGB2BGR) if frame.shape[2] == 3 else frame
+    data = cv2.imencode(".jpg", bgr, options)[1].tobytes()
+    return data[data.index(bytes([0xFF, _TABLES])) :]
+
+
+def _whole_file(page: Page, encoding: Encoding) -> bytes:
+    return _head(page.metadata) + _encoded(page.pixels()[0], encoding)
 
 
 def with_upright_attachments(metadata: Metadata, orientation: int) -> Metadata:
@@ -183,7 +201,7 @@ def with_upright_attachments(metadata: Metadata, orientation: int) -> Metadata:
             page = read(block.body)[0]
             page = page.with_pixels(upright(page.pixels(), orientation))
             page = replace(page, metadata=page.metadata.resized(orientation, page.size, page.size))
-            blocks[number] = block._replace(body=_encoded(page, 95))
+            blocks[number] = block._replace(body=_whole_file(page, Encoding(quality=95, effort=0)))
             packet = xmp.with_item_length(packet, len(block.body), len(blocks[number].body))
     return replace(metadata, blocks=tuple(blocks), xmp=packet)
 
@@ -205,13 +223,17 @@ def _with_index(metadata: Metadata, views: int, count: int) -> Metadata:
 def write(path: Path, pages: Sequence[Page], encoding: Encoding) -> None:
     first, *views = pages
     blocks = first.metadata.blocks_for("jpeg")
-    images = [_encoded(view, encoding.quality) for view in views]
+    images = [_whole_file(view, encoding) for view in views]
     images += [block.body for block in blocks if block.name == _IMAGE]
     metadata = _with_index(first.metadata, len(views), 1 + len(images))
     head = bytearray(_head(metadata))
-    options = {"optimize_coding": encoding.effort > 0, "interlace": encoding.effort > 1}
-    image = to_vips(first.pixels()[0])
-    vips_save(image, "jpeg", path, len(head) - len(_START), Q=encoding.quality, **options)
+    frame = first.pixels()[0]
+    if frame.nbytes < _SMALL_BYTES:  # OpenCV starts sooner, but needs a copy of the pixels
+        path.write_bytes(head + _encoded(frame, encoding))
+    else:
+        options = {"optimize_coding": encoding.effort > 0, "interlace": encoding.effort > 1}
+        offset = len(head) - len(_START)
+        vips_save(to_vips(frame), "jpeg", path, offset, Q=encoding.quality, **options)
     if images:
         index = metadata.blocks[-1].body
         (layout, entries), index_at, start = _index_entries(index), head.rindex(index), 0
