@@ -52,6 +52,14 @@ def test_an_mp4_that_lacks_only_its_last_bytes_is_refused(tmp_path):
         upscaled(source, None)
 
 
+def test_matroska_that_stops_between_two_clusters_is_refused(tmp_path):
+    source = make_video(tmp_path / "in.mkv", muxing={"cluster_time_limit": "100"})
+    content = source.read_bytes()
+    source.write_bytes(content[: content.rindex(b"\x1f\x43\xb6\x75")])
+    with pytest.raises(PisrError, match="truncated"):
+        upscaled(source, None)
+
+
 def test_one_files_damage_is_not_blamed_on_another_in_the_next_thread(tmp_path):
     good, bad = healthy(tmp_path, "in.mkv"), tmp_path / "bad.mkv"
     bad.write_bytes(good.read_bytes()[:-900])
@@ -128,7 +136,8 @@ def test_a_recording_may_start_between_key_frames(tmp_path):
     with av.open(source) as container:
         fifth = list(container.demux(video=0))[5].pos
     source.write_bytes(source.read_bytes()[fifth:])
-    assert upscaled(source, None).frames == 15
+    result = upscaled(source, None)
+    assert (result.frames, result.notes[-1]) == (15, "left out: frames before the first key frame")
 
 
 def test_slides_that_outlast_their_sound_keep_their_times(tmp_path):

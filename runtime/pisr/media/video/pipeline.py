@@ -146,6 +146,8 @@ def upscale_video(job: Job) -> Result:
         late = reader.late_streams()
         left_out = check_video(path, job.target, reader, plan, list(tracks.values()))
         left_out |= plan.stripped | {f"late {kind} stream" for kind in late}
+        if reader.starts_between_key_frames:
+            left_out.add("frames before the first key frame")
         notes = [note for track in tracks.values() for note in track.notes()]
         notes += [route.note for route in plan.routes.values() if route.note]
         notes += [f"left out: {', '.join(sorted(left_out))}"] * bool(left_out)

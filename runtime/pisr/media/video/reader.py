@@ -11,7 +11,7 @@ from av.video.stream import VideoStream
 
 from pisr.media.source import Source
 from pisr.media.video import demuxing, timeline
-from pisr.media.video.opening import is_recording, stated_end_s, videos_of
+from pisr.media.video.opening import stated_end_s, videos_of
 from pisr.media.video.timeline import Packet, seconds
 from pisr.runtime.errors import PisrError
 
@@ -27,6 +27,7 @@ class Reader:
         self.container, self.source = container, source
         self.ends_s: dict[int, float] = defaultdict(float)  # of each stream, so far
         self.head: dict[int, list[Packet]] = defaultdict(list)
+        self.starts_between_key_frames = False
         whole = demuxing.whole_packets(container, source)
         self._rest = timeline.on_one_clock(whole, container)
         videos = videos_of(container)
@@ -49,9 +50,9 @@ class Reader:
         read, size, started = [], 0, False
         for packet in self._rest:
             index, is_video = packet.stream_index, packet.stream in videos
-            is_early = is_video and not self.head[index] and not packet.is_keyframe
-            if is_early and is_recording(self.container):
-                continue  # a recording may start between key frames
+            if is_video and not self.head[index] and not packet.is_keyframe:
+                self.starts_between_key_frames = True
+                continue
             read.append(packet)
             self.head[index].append(packet)
             size += packet.size
