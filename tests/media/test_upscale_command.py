@@ -176,9 +176,9 @@ def test_a_size_that_makes_no_sense_is_refused(fails, option):
     [
         ("a.png", None, "small-x2"),
         ("a.jpg", 20, "small-x2-heavy"),
-        ("a.jpg", 44, "small-x2-heavy"),
-        ("a.jpg", 45, "small-x2-medium"),
-        ("a.jpg", 82, "small-x2-medium"),
+        ("a.jpg", 47, "small-x2-heavy"),
+        ("a.jpg", 48, "small-x2-medium"),
+        ("a.jpg", 80, "small-x2-medium"),
         ("a.jpg", 90, "small-x2"),
         ("a.webp", 10, "small-x2-heavy"),
         ("a.webp", 50, "small-x2-medium"),

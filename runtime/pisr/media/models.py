@@ -11,7 +11,7 @@ from pisr.runtime import catalog
 from pisr.runtime.upscaler import Upscaler
 
 # Input as damaged as a JPEG of this quality, or more, gets the -heavy or the -medium model.
-HEAVY_QUALITY, MEDIUM_QUALITY = 44, 82
+HEAVY_QUALITY, MEDIUM_QUALITY = 47, 80
 _STARTING = threading.Lock()
 
 

@@ -13,7 +13,7 @@ _STANDARD_STEPS = (16, 11, 12, 14, 12, 10, 16, 14, 13, 14, 18, 17, 16, 19, 24)
 # WebP, AVIF and HEIC are judged by their size, as a share of that of their own pixels in a WebP of
 # quality 75. These are the shares of WebP at quality 0, 25, 50, 75, 82 and 95, measured on photos
 # and screenshots, and the JPEG qualities that need as much mending.
-_SIZE_SHARES, _QUALITIES = (0.25, 0.67, 0.84, 1.0, 1.2, 2.2), (5, 44, 60, 76, 82, 96)
+_SIZE_SHARES, _QUALITIES = (0.25, 0.67, 0.84, 1.0, 1.2, 2.2), (5, 47, 60, 76, 80, 96)
 _SAMPLE_PIXELS, _BAND_ROWS = 200_000, 32
 
 
