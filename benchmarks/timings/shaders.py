@@ -52,8 +52,9 @@ def _ffmpeg(frames: Array, shader: Path | None) -> tuple[Array, float]:
     scaler = "libplacebo=w=iw*2:h=ih*2:format=yuv444p16:dithering=none"
     scaler += ":upscaler=lanczos:sigmoid=0:disable_linear=1"
     scaler += f":custom_shader_path={shader.name}" if shader else ""
-    line = "ffmpeg -v error -init_hw_device vulkan -f rawvideo -pix_fmt yuv444p16 -color_range pc"
-    line += f" -s {width}x{height} -i - -vf hwupload,{scaler},hwdownload,format=yuv444p16"
+    line = "ffmpeg -v error -init_hw_device vulkan=gpu,disable_multiplane=1 -f rawvideo"
+    line += f" -pix_fmt yuv444p16 -color_range pc -s {width}x{height} -i -"
+    line += f" -vf hwupload,{scaler},hwdownload,format=yuv444p16"
     before = os.times()
     output = subprocess.check_output(
         f"{line} -f rawvideo -".split(), input=frames.tobytes(), cwd=shader and shader.parent
@@ -114,8 +115,8 @@ def main() -> None:
     print(f"| Shader | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
     base_ms = 0.0
     with tempfile.TemporaryDirectory() as folder:
-        for name in [None, *arguments.shaders]:
-            shader, cells = name and Path(name), []
+        for name in ["", *arguments.shaders]:
+            shader, cells = Path(name) if name else None, []
             if shader and shader.suffix != ".glsl":
                 shader = export(name, folder, format="mpv", fragment=arguments.fragment).path
             for frame in _ffmpeg(frames, shader)[0] if arguments.only != "times" else ():

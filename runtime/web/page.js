@@ -64,11 +64,14 @@ function sizeOf(source) {
 
 /** Draw the "before" side, after fitting both canvases to the source if its size is new. */
 function drawBefore() {
-  const { source, cropped } = current;
+  const { source } = current;
   const { scale } = upscaler.info;
   const whole = sizeOf(source);
+  // A phone that runs out of memory closes the page, with no error to catch.
+  const isPhone = matchMedia("(pointer: coarse)").matches;
+  current.cropped ||= isPhone && whole[0] * whole[1] * scale ** 2 > FALLBACK_SIDE ** 2;
   const [width, height] = whole.map((side) =>
-    cropped ? Math.min(side, Math.floor(FALLBACK_SIDE / scale)) : side,
+    current.cropped ? Math.min(side, Math.floor(FALLBACK_SIDE / scale)) : side,
   );
   const size = `${width}×${height}`;
   const isNew = current.size !== size;
@@ -106,7 +109,7 @@ async function drawFrame() {
   if (!isNew) return;
   // The first frame also allocates, so a still is drawn again to time it, for up to a second.
   framesWanted = Math.max(framesWanted, Math.min(8, Math.floor(1000 / median)));
-  if (shown.cropped) say(`${shown.name} is too large for this GPU, so this is its middle.`);
+  if (shown.cropped) say(`${shown.name} is too large for this device, so this is its middle.`);
   else say(compare.fit < 1 ? "Zoom in to see the difference." : "");
 }
 
@@ -294,7 +297,10 @@ function connectControls() {
   after.addEventListener("webglcontextlost", () =>
     say("The GPU was reset; waiting for it…", "busy"),
   );
-  after.addEventListener("webglcontextrestored", () => say(""));
+  after.addEventListener("webglcontextrestored", () => {
+    say("");
+    redraw();
+  });
   element("status").onclick = () => say("");
   element("controls").removeAttribute("disabled");
 }

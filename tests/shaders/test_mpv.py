@@ -46,7 +46,7 @@ def in_ffmpeg(shader, plane, scale, pixels="yuv444p", grey=128, levels="pc"):
     frame = plane.tobytes() + np.full(2 * chroma, grey, plane.dtype).tobytes()
     options = f"w=iw*{scale}:h=ih*{scale}:format={pixels}:dithering=none"
     options += f":custom_shader_path={shader}" if shader else ""
-    line = "ffmpeg -v error -init_hw_device vulkan -f rawvideo"
+    line = "ffmpeg -v error -init_hw_device vulkan=gpu,disable_multiplane=1 -f rawvideo"
     line += f" -pix_fmt {pixels} -color_range {levels} -s {width}x{height} -i -"
     line += f" -vf hwupload,libplacebo={options},hwdownload,format={pixels} -f rawvideo -"
     done = subprocess.run(line.split(), input=frame, capture_output=True)

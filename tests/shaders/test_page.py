@@ -101,7 +101,7 @@ def test_images_are_picked_dropped_adjusted_and_saved(opened, tmp_path):
     Image.new("RGB", (20000, 2), "teal").save(tmp_path / "long.png")
     drop("long", (tmp_path / "long.png").read_bytes())
     expect(page.get_by_role("status")).to_contain_text(
-        "too large for this GPU, so this is its middle"
+        "too large for this device, so this is its middle"
     )
     assert gap(saved(page)[1], np.full((4, 4096, 3), (0, 128, 128))) == 0
 

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from support import examples, gap, noise, photo, psnr, run
 from pisr.benchmarks.metrics import studio_luma
 from pisr.data.resize import bicubic
 from pisr.export import export
-from pisr.runtime import Upscaler
+from pisr.runtime import Upscaler, catalog
 
 pytestmark = pytest.mark.web
 HARNESS = """<!doctype html><link rel="icon" href="data:,"><script type="module">
@@ -26,6 +27,9 @@ async function image(src, more) {
 const event = (target, name) => new Promise((done) => target.addEventListener(name, done));
 Object.assign(window, { Upscaler, canvas, image, event });
 </script>"""
+SCORED = [
+    name for name in catalog.bundled_names() if re.fullmatch(r"tiny-x2|small-x(\d|2-heavy)", name)
+]
 LOAD = "async () => { window.upscaler = await Upscaler.load('model.json', canvas); }"
 
 
@@ -69,7 +73,7 @@ def site(visit, serve, tmp_path):
     return open_site
 
 
-@pytest.mark.parametrize("name", ["tiny-x2", "small-x2", "small-x3", "small-x4"])
+@pytest.mark.parametrize("name", SCORED)
 def test_it_scores_as_python_does(site, name):
     scale, truth = int(name.split("-")[1][1]), astronaut()[24:228, 120:372]
     small = bicubic(truth, 204 // scale, 252 // scale)

@@ -122,7 +122,8 @@ def _add_fragment(hooks: _Hooks, value: Value) -> None:
         target = hooks.save(value, f"{prefix}{index}", 1 / block, 1 / block)
         hooks.add(value.name, target, [*start, *cell.lines, f"return {result};", "}"])
     for group in range(value.groups if interleaved else 0):
-        code = [*start, f"int phase = cell.y % {block} * {block} + cell.x % {block};", "vec4 v;"]
+        code = [*start, f"int phase = cell.y % {block} * {block} + cell.x % {block};"]
+        code.append("vec4 v = vec4(0.0);")
         for index, source in enumerate(range(group, len(texels(value)), value.groups)):
             found = hooks.read(f"{prefix}{source}", f"cell / {block}")
             code.append(f"if (phase / {4 if is_output else 1} == {index}) v = {found};")

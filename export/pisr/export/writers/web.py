@@ -87,12 +87,10 @@ def _model(graph: Graph, info: ModelInfo) -> str:
     passes: list[dict[str, Any]] = []
     for value in list(values.values())[1:]:
         layers = len(texels(value))
-        # Each layer crops, so the first value to use a texture is its largest.
-        shape = {
-            "resolution": float(value.resolution / value.block),
-            "extra": value.extra // value.block,
-        }
-        textures.setdefault(_texture(value), shape | {"layers": layers})
+        resolution = float(value.resolution / value.block)
+        shape = {"resolution": resolution, "extra": 0, "layers": layers}
+        texture = textures.setdefault(_texture(value), shape)
+        texture["extra"] = max(texture["extra"], value.extra // value.block)
         passes += (_pass(graph, info, values, value, i) for i in range(0, layers, DRAW_BUFFERS))
     model = {
         "info": json.loads(info.to_json()),
