@@ -1,5 +1,6 @@
 """Turn users' folders into a source of training patches, and pairs to validate on."""
 
+import shutil
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -134,6 +135,12 @@ class DatasetBuilder:
         scored = validation or [self._middle(Pair(store.low.rows(0), store.high.rows(0)))]
         source = StoredPairs(store, self.scale)
         return Dataset(source, scored, len(store), fingerprint, bool(validation))
+
+    def clear_decoded_images(self) -> None:
+        """They are quick to make again. A teacher's results and a pool are not, so they stay."""
+        shutil.rmtree(self.folder / "images", ignore_errors=True)
+        if self.folder.is_dir() and not any(self.folder.iterdir()):
+            self.folder.rmdir()
 
     def _converted(self, pair: Pair) -> Pair:
         return Pair(*(with_channels(np.ascontiguousarray(half), self.channels) for half in pair))

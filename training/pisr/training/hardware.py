@@ -14,6 +14,7 @@ import torch.distributed as distributed
 from pisr.runtime.errors import PisrError
 
 T = TypeVar("T")
+_MAX_DEFAULT_WORKERS = 8
 
 
 @cache
@@ -35,6 +36,12 @@ class Hardware:
         else:
             native = self.device.type == "cpu" and _cpu_has_bfloat16()
         return torch.bfloat16 if native else torch.float32
+
+    @property
+    def default_workers(self) -> int:
+        """A GPU would wait for batches that are made inline; a CPU has no core to spare."""
+        spare = (os.cpu_count() or 1) // self.processes - 1
+        return 0 if self.device.type == "cpu" else max(0, min(spare, _MAX_DEFAULT_WORKERS))
 
     def from_first(self, value: T) -> T:
         """The first process's `value`, in every process."""
