@@ -20,16 +20,12 @@ def cubic(t):
     return -(t**3) + 1280 * t**2 - 524288 * t + 4 * 256**3 if t < 512 else 0
 
 
-def linear(t):
-    return max(256 - t, 0)
-
-
-def weights(i, n, m, kernel=cubic, phase=128, narrow=False):
+def weights(i, n, m, phase=128, narrow=False):
     """{tap: weight} for output sample i."""
     centre = (2 * (256 * i + phase) * n + m) // (2 * m) - phase
     unit = max(256, 512 * n // (3 * m) if narrow else 256 * n // m)
     taps = range((centre - 2 * unit) // 256, (centre + 2 * unit) // 256 + 1)
-    sums = [0, *accumulate(kernel(256 * abs(256 * j - centre) // unit) for j in taps)]
+    sums = [0, *accumulate(cubic(256 * abs(256 * j - centre) // unit) for j in taps)]
     levels = [(8192 * (x + sums[-1]) + sums[-1]) // (2 * sums[-1]) for x in sums]
     return {j: after - before for j, (before, after) in zip(taps, pairwise(levels), strict=True)}
 
@@ -85,7 +81,7 @@ def image(path, pixels, size=None, strength=1.0):
     shape, s = (height, width), int(strength * 256 + 0.5)
     grows = (width > w or height > h) and 2 * width >= w and 2 * height >= h
     if pixels.shape[2:] == (4,) and grows:
-        alpha = resample(pixels[..., 3], shape, kernel=linear)
+        alpha = resample(pixels[..., 3], shape)
         result = np.dstack([image(path, fill_hidden(pixels), (width, height), strength), alpha])
     elif pixels.shape[2:] == (4,):
         opaque = np.dstack([pixels[..., :3], np.full((h, w), 255)]).astype(np.int64)

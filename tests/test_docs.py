@@ -3,7 +3,7 @@ import re
 import pytest
 from support import ROOT, examples
 
-from pisr.training.recipe import STAGES, Recipe, make_recipe, read_settings
+from pisr.training.recipe import STAGES, Recipe, make_recipe, read_request, with_base
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -19,7 +19,7 @@ def test_the_python_examples_run(page, exported, tmp_path, monkeypatch):
 
 def test_the_example_recipe_is_valid_and_every_setting_is_documented(tmp_path):
     (tmp_path / "r.toml").write_text(examples("docs/training.md", "toml")[0])
-    assert make_recipe(read_settings(str(tmp_path / "r.toml"))).init == "small-x2"
+    assert make_recipe(with_base(read_request(str(tmp_path / "r.toml")))).init == "small-x2"
     page = (ROOT / "docs/training.md").read_text()
     for key, value in Recipe().model_dump().items():
         table = "STAGE" if key in STAGES else key

@@ -32,14 +32,33 @@ precision highp sampler2D;
 precision highp sampler2DArray;
 uniform sampler2D source;
 uniform ivec2 size;
-uniform bool toCanvas, linearAlpha;
+uniform bool toCanvas, sourceAlpha;
 out vec4 result;
 vec4 shade(ivec2 pixel);
+float cubic(float t) {
+  return t < 1.0 ? (1.5 * t - 2.5) * t * t + 1.0 : ((2.5 - 0.5 * t) * t - 4.0) * t + 2.0;
+}
+// Between four opaque pixels, or four invisible ones, the cubic kernel would only be clamped.
+float alphaAt(vec2 place) {
+  float linear = textureLod(source, place, 0.0).a, sum = 0.0;
+  if (linear == 0.0 || linear == 1.0) return linear;
+  ivec2 lengths = textureSize(source, 0);
+  vec2 centre = place * vec2(lengths) - 0.5;
+  for (int x = -1; x < 3; x++) {
+    float column = 0.0;
+    for (int y = -1; y < 3; y++) {
+      ivec2 tap = clamp(ivec2(floor(centre)) + ivec2(x, y), ivec2(0), lengths - 1);
+      column += cubic(abs(float(y) - fract(centre.y))) * texelFetch(source, tap, 0).a;
+    }
+    sum += cubic(abs(float(x) - fract(centre.x))) * clamp(column, 0.0, 1.0);
+  }
+  return clamp(sum, 0.0, 1.0);
+}
 void main() {
   ivec2 pixel = ivec2(gl_FragCoord.xy);
   if (toCanvas) pixel.y = size.y - 1 - pixel.y;
   result = clamp(shade(pixel), 0.0, 1.0);
-  if (linearAlpha) result.a = textureLod(source, (vec2(pixel) + 0.5) / vec2(size), 0.0).a;
+  if (sourceAlpha) result.a = alphaAt((vec2(pixel) + 0.5) / vec2(size));
   if (toCanvas) result.rgb *= result.a;
 }`;
 
@@ -74,8 +93,7 @@ vec4 shade(ivec2 pixel) {
   vec4 sum = vec4(0);
   float total = 0.0;
   for (int tap = int(ceil(centre - 2.0 * unit)); float(tap) < centre + 2.0 * unit; tap++) {
-    float t = abs(float(tap) - centre) / unit;
-    float weight = t < 1.0 ? (1.5 * t - 2.5) * t * t + 1.0 : ((2.5 - 0.5 * t) * t - 4.0) * t + 2.0;
+    float weight = cubic(abs(float(tap) - centre) / unit);
     ivec2 place = clamp(pixel * (1 - axis) + tap * axis, ivec2(0), lengths - 1);
     sum += weight * texelFetch(from, place, 0);
     total += weight;
@@ -407,13 +425,13 @@ export class Upscaler {
    * Down the columns and then along the rows.
    * @param {string} name @param {Size} from @param {string | null} target @param {Size} to
    * @param {number} width Of the kernel when shrinking, as a share of the usual one.
-   * @param {boolean} linearAlpha Take alpha from the source, with a kernel that cannot ring.
+   * @param {boolean} sourceAlpha Take alpha from the source, since the network gives none.
    */
-  #resample(name, from, target, to, width, linearAlpha) {
+  #resample(name, from, target, to, width, sourceAlpha) {
     const [across, down] = from.map((length, axis) => Math.max(1, (width * length) / to[axis]));
     const columns = `${name} to ${target}`;
     this.#shade(RESAMPLE, columns, [from[0], to[1]], { from: name, axis: [0, 1], unit: down });
-    this.#shade(RESAMPLE, target, to, { from: columns, axis: [1, 0], unit: across, linearAlpha });
+    this.#shade(RESAMPLE, target, to, { from: columns, axis: [1, 0], unit: across, sourceAlpha });
   }
 
   /** Run the network, a tile at a time, and bring its output to the canvas. @param {Size} from @param {Size} to */
@@ -445,7 +463,7 @@ export class Upscaler {
           origin,
           scale,
           strength,
-          linearAlpha: !target,
+          sourceAlpha: !target,
         };
         this.#shade(INTERLEAVE, target, size, values, [
           x * scale,

@@ -78,6 +78,13 @@ def test_an_edsr_tree_is_split_as_its_folders_say(tmp_path):
     assert folders.halves(tmp_path) is None
 
 
+@pytest.mark.parametrize("high", ["GT", "GTmod12", "original"])
+@pytest.mark.parametrize("low", ["LR/X2", "LR_bicubic/X2", "LRbicx2"])
+def test_shrunken_copies_are_never_taken_for_sharp_images(tmp_path, low, high):
+    sharp, _ = tree(tmp_path, f"{high}/1", f"{low}/1")
+    assert folders.split([tmp_path]) == ([sharp], [])
+
+
 @pytest.mark.parametrize(
     ("low", "high"),
     [

@@ -20,6 +20,7 @@ RESIDUAL = [
     ModelSpec(family="unet", widths=(4, 8, 8), depths=(2, 2, 1, 2, 3), scale=3),
     ModelSpec(family="vdsr", kernels=(3, 3, 3), input="rgb"),
     ModelSpec(family="vdsr", kernels=(2, 3, 2), scale=3),
+    ModelSpec(family="fsrcnn", residual=True),
 ]
 FSRCNN = ModelSpec(family="fsrcnn")
 

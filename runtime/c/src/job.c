@@ -31,7 +31,7 @@ bool pisr_job_prepare(job *self, const pisr_image *input, const pisr_image *outp
         const filter_spec specs[FILTERS] = {
             self->runs_network ? narrow : (filter_spec){CUBIC, CENTRED, n, m, 1},
             {CUBIC, CENTRED, n, n * scale, 1},
-            {LINEAR, CENTRED, n, m, 1},
+            {CUBIC, CENTRED, n, m, 1},
             {CUBIC, cosited[axis] && subsampling > 1 ? COSITED : CENTRED, n, m, subsampling},
         };
         for (int i = 0; i < FILTERS; i++)

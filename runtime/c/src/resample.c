@@ -10,9 +10,8 @@ int pisr_filter_unit(filter_spec spec) {
     return max(256, (int)(spec.kernel == NARROW_CUBIC ? 512 * from / (3 * to) : 256 * from / to));
 }
 
-static int64_t kernel_at(int kernel, int64_t distance, int unit) {
+static int64_t kernel_at(int64_t distance, int unit) {
     const int64_t t = 256 * llabs(distance) / unit;
-    if (kernel == LINEAR) return t < 256 ? 256 - t : 0;
     if (t < 256) return (3 * t - 1280) * t * t + (2 << 24);
     return t < 512 ? ((1280 - t) * t - 524288) * t + (4 << 24) : 0;
 }
@@ -25,7 +24,7 @@ bool pisr_filter_prepare(filter *axis, filter_spec spec) {
     if (!memcmp(&axis->spec, &spec, sizeof spec)) return true;
     const int sources = divide_up(spec.from, spec.subsampling);
     const int outputs = divide_up(spec.to, spec.subsampling), unit = pisr_filter_unit(spec);
-    const int radius = spec.from == spec.to ? 128 : spec.kernel == LINEAR ? unit : 2 * unit;
+    const int radius = spec.from == spec.to ? 128 : 2 * unit;
     const int width = divide_up(radius, 128), taps = min(width, sources);
     pisr_filter_free(axis);
     axis->first = malloc((size_t)outputs * sizeof *axis->first);
@@ -41,10 +40,10 @@ bool pisr_filter_prepare(filter *axis, filter_spec spec) {
         const int first = axis->first[i] = clamp(start, 0, sources - taps);
         int64_t total = 0, sum = 0;
         for (int64_t j = start; j < start + width; j++)
-            total += kernel_at(spec.kernel, 256 * j - centre, unit);
+            total += kernel_at(256 * j - centre, unit);
         /* A tap beyond an edge adds its weight to the edge's sample. */
         for (int j = start, before = ONE; j < start + width; j++) {
-            sum += kernel_at(spec.kernel, 256 * (int64_t)j - centre, unit);
+            sum += kernel_at(256 * (int64_t)j - centre, unit);
             const int after = level(sum, total);
             axis->weights[(size_t)i * taps + clamp(j, 0, sources - 1) - first] += after - before;
             before = after;

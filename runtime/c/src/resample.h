@@ -4,7 +4,7 @@
 
 #include "image.h"
 
-typedef enum { CUBIC, NARROW_CUBIC, LINEAR } kernel;
+typedef enum { CUBIC, NARROW_CUBIC } kernel;
 enum { CENTRED = 128, COSITED = 64 }; /* phases */
 
 typedef struct {

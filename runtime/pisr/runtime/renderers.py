@@ -95,9 +95,8 @@ class Interpolated:
         small = cv2.extractChannel(rgba, 3, scratch("alpha", rgba.shape[:2], out.dtype))
         big = None
         if small.min() < opaque:
-            down, across = (axis._replace(linear=True) for axis in self._axes)
             big = scratch("big alpha", shape_of(piece), out.dtype)
-            resample(small, _origin(tile.area), (down, across), piece, big, opaque, scratch)
+            resample(small, _origin(tile.area), self._axes, piece, big, opaque, scratch)
         with cv_output(out[piece], scratch) as packed:
             cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA, packed)
             if big is not None:

@@ -31,7 +31,6 @@ class Axis(NamedTuple):
     before: int
     after: int
     cosited: bool = False
-    linear: bool = False  # otherwise cubic
     narrow: bool = False
 
     @property
@@ -42,7 +41,7 @@ class Axis(NamedTuple):
     @property
     def radius(self) -> int:
         """How far the kernel reaches from its centre, in input samples."""
-        return ceil(self.unit / (256 if self.linear else 128))
+        return ceil(self.unit / 128)
 
     def first_tap(self, index: Any) -> Any:
         """The first of the `2 * radius` input samples that make an output one, or each of many."""
@@ -65,10 +64,10 @@ class Axis(NamedTuple):
 Axes = tuple[Axis, Axis]  # down and across
 
 
-def _kernel(t: Array, linear: bool) -> Array:
+def _kernel(t: Array) -> Array:
     inner = (3 * t - 1280) * t * t + 2 * 256**3
     outer = ((1280 - t) * t - 524288) * t + 4 * 256**3
-    weights: Array = (256 - t).clip(0) if linear else np.where(t < 256, inner, outer * (t < 512))
+    weights: Array = np.where(t < 256, inner, outer * (t < 512))
     return weights
 
 
@@ -76,9 +75,7 @@ def _weights(axis: Axis, count: int) -> tuple[Array, Array]:
     """The taps and weights of the first `count` output samples, a row for each."""
     index = np.arange(count, dtype=np.int64)[:, None]
     taps = axis.first_tap(index) + np.arange(2 * axis.radius)
-    sums = _kernel(256 * np.abs(256 * taps - axis.centre(index)) // axis.unit, axis.linear).cumsum(
-        1
-    )
+    sums = _kernel(256 * np.abs(256 * taps - axis.centre(index)) // axis.unit).cumsum(1)
     total = sums[:, -1:]
     return taps, np.diff((2 * _ONE * sums + total) // (2 * total), prepend=0) / _ONE
 

@@ -46,10 +46,10 @@ def all_images(root: Path, videos: bool = False) -> list[Path]:
 
 
 def find_images(root: Path, videos: bool = False) -> list[Path]:
-    """As `all_images`, but where there are HR folders, LR folders are passed over."""
+    """As `all_images`, but beside a folder of sharp images, LR folders are passed over."""
     paths = all_images(root, videos)
-    if any(has_folder(path, root, "HR") for path in paths):
-        return [path for path in paths if not has_folder(path, root, "LR|LRBI")] or paths
+    if any(has_folder(path, root, rf"{HIGH_WORDS}|gtmod\d+") for path in paths):
+        return [path for path in paths if not has_folder(path, root, r"lr|lrbi\w*")] or paths
     return paths
 
 

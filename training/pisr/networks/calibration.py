@@ -15,6 +15,7 @@ from pisr.networks.graph import (
     run,
     sources,
 )
+from pisr.networks.residual import is_residual
 from pisr.networks.rounding import channel_ranges
 
 _CLIPPED_SHARE = 2e-5  # of a channel's calibration values may lie above its range
@@ -101,7 +102,7 @@ def calibrated(graph: Graph, batches: Sequence[Tensor]) -> Graph:
     result, features = without_prelu(graph), list(batches)
     layers = convs(result)
     for name, op in convs(graph).items():
-        if op.slope is not None:  # only chains have PReLUs
+        if op.slope is not None and not is_residual(graph):  # a chain that carries the image
             following = next(other for other in layers.values() if other.x == name)
             _split_linear_channels(layers[name], op.slope, following, features)
             features = [convolve(batch, layers[name]) for batch in features]

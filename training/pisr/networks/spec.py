@@ -20,6 +20,7 @@ class Architecture(BaseModel):
     kernels: tuple[Annotated[int, Field(ge=1, le=7)], ...] = (2,) * 8  # plain and vdsr
     widths: tuple[Width, ...] = (16, 32)  # unet: at each level, from full size down
     depths: tuple[Annotated[int, Field(ge=0, le=20)], ...] = (2, 4, 3)  # unet: down, then up
+    residual: bool = False  # fsrcnn: add its output to the image, as the other families do
 
     @property
     def image_channels(self) -> int:

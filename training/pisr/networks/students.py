@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from pisr.networks import residual
-from pisr.networks.graph import Add, Conv, Crop, DepthToSpace, Graph, geometry
+from pisr.networks.graph import Add, Conv, Crop, DepthToSpace, Graph, convs, geometry
 from pisr.networks.spec import ModelSpec
 
 
@@ -185,17 +185,18 @@ class Fsrcnn(Student):
             nn.init.kaiming_normal_(conv.get_parameter("weight"), a=0.25)
             nn.init.zeros_(conv.get_parameter("bias"))
         nn.init.normal_(self.tail.weight, std=0.001)
-        self._start_as_interpolation()
+        head, *body = (conv.get_parameter("weight").detach() for conv in self.convs)
+        head.copy_(residual.zero_sum(head))
+        for weight in body[1:-1]:
+            weight.mul_(0.25)[..., 1, 1] += torch.eye(len(weight))
+        if not spec.residual:
+            self._start_as_interpolation()
 
     @torch.no_grad()
     def _start_as_interpolation(self) -> None:
         """Channel 0 carries the image to a bilinear tail. The others start on its differences."""
         head, *body = (conv.get_parameter("weight") for conv in self.convs)
-        head.copy_(residual.zero_sum(head))
         for weight in body:
-            if weight.shape[-1] == 3:
-                weight.mul_(0.25)
-                weight[..., 1, 1] += torch.eye(len(weight))
             weight[:, 0] = 0
         for weight in (head, *body):
             weight[0] = 0
@@ -224,7 +225,13 @@ class Fsrcnn(Student):
         for index, (layer, slope) in enumerate(zip(self.convs, self.slopes, strict=True)):
             name = f"body{index - 1}" if index else "head"
             graph[name], x = _conv(x, layer, relu=False)._replace(slope=slope), name
-        return residual.with_ends(graph | {"tail": self._tail_as_convolution(x)}, self.spec.scale)
+        graph["tail"], scale = self._tail_as_convolution(x), self.spec.scale
+        if not self.spec.residual:
+            return residual.with_ends(graph, scale)
+        head = convs(graph)["head"]
+        graph["head"] = head._replace(weight=residual.zero_sum(head.weight) * Residual.GAIN)
+        skip = residual.skip_conv(residual.nearest_skip(scale).to(head.weight))
+        return residual.cancel_flat_response(residual.with_ends(graph, scale, skip))
 
 
 FAMILIES: dict[str, type[Plain | UNet | Vdsr | Fsrcnn]] = {

@@ -29,7 +29,7 @@ def warm_start(student: Student, source: Student, name: str) -> None:
         fits = (old.widths, old.depths) == (new.widths, new.depths)
     else:
         shapes = [[p.shape for p in each.parameters()] for each in (student, source)]
-        fits = shapes[0] == shapes[1]
+        fits = shapes[0] == shapes[1] and old.residual == new.residual
     if not fits or old.family != new.family:
         raise PisrError(
             f"{name} does not fit the recipe's network; leave [network] out of the recipe"

@@ -19,8 +19,8 @@ final class BitmapJob extends Job {
     output.set(0, 0, to.getWidth(), to.getHeight());
     plan(newModel, newStrength);
     if (hasAlpha && grows) {
-      alpha[X].prepare(Filter.LINEAR, input.width(), output.width());
-      alpha[Y].prepare(Filter.LINEAR, input.height(), output.height());
+      alpha[X].prepare(Filter.CUBIC, input.width(), output.width());
+      alpha[Y].prepare(Filter.CUBIC, input.height(), output.height());
       reach += HiddenColour.HALO;
     }
   }

@@ -7,7 +7,7 @@ import java.util.Arrays;
  * first[i] on, which are all in the plane.
  */
 final class Filter {
-  static final int CUBIC = 0, NARROW_CUBIC = 1, LINEAR = 2;
+  static final int CUBIC = 0, NARROW_CUBIC = 1;
   static final int CENTRED = 128, COSITED = 64;
   static final int BITS = 12, ONE = 1 << BITS;
 
@@ -40,7 +40,7 @@ final class Filter {
     from = 0; // until the tables are whole
     kernel = newKernel;
     unit = (int) Math.max(256, kernel == NARROW_CUBIC ? 512 * n / (3 * m) : 256 * n / m);
-    int radius = n == m && newIn == newOut ? 128 : kernel == LINEAR ? unit : 2 * unit;
+    int radius = n == m && newIn == newOut ? 128 : 2 * unit;
     int width = Area.divideUp(radius, 128);
     taps = Math.min(width, sources);
     first = Patch.atLeast(first, outputs);
@@ -76,9 +76,6 @@ final class Filter {
 
   private long kernelAt(long distance) {
     long t = 256 * Math.abs(distance) / unit;
-    if (kernel == LINEAR) {
-      return Math.max(256 - t, 0);
-    }
     if (t < 256) {
       return (3 * t - 1280) * t * t + (2 << 24);
     }
