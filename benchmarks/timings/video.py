@@ -11,7 +11,7 @@ from report import calls_of, command, heading, line, once_ms, peak_mb
 from pisr.media import upscale_file
 from pisr.media.models import Models
 from pisr.media.options import Options
-from pisr.media.video.compression import video_quality
+from pisr.media.video.compression import video_level
 from pisr.media.video.enlarging import planes_of
 from pisr.runtime import Upscaler
 
@@ -59,7 +59,7 @@ def _time_720p(folder: Path) -> None:
 def time_video(folder: Path) -> None:
     heading("Video files, by pisr-upscale as a whole process, on the default threads")
     source = write_video(folder / "short.mp4", slow_pan(854, 480, 300))
-    model, _ = Models(Options()).choose(2, video_quality(source))
+    model, _ = Models(Options()).choose(2, video_level(source))
     stages = _stages_ms(source, folder / "out.mp4", model)
     whole, slowest = once_ms(_upscale(source)), max(stages, key=stages.__getitem__)
     against = f"{slowest} alone", stages[slowest]

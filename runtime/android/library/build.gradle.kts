@@ -41,7 +41,7 @@ androidComponents {
     onVariants { variant ->
         val task = tasks.register<BundleModels>("${variant.name}BundleModels") {
             models.from(fileTree("../../pisr/runtime/models/int8-ends") {
-                include("small-x?.*.tflite", "small-x2-medium.*.tflite", "small-x?-heavy.*.tflite")
+                include("small-x?.*.tflite", "small-x?-heavy.*.tflite", "small-x2-medium.*.tflite", "small-x2-video.*.tflite")
             })
         }
         variant.sources.assets?.addGeneratedSourceDirectory(task, BundleModels::assets)

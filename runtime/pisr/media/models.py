@@ -10,15 +10,7 @@ from pisr.media.options import Options
 from pisr.runtime import catalog
 from pisr.runtime.upscaler import Upscaler
 
-# Input as damaged as a JPEG of this quality, or more, gets the -heavy or the -medium model.
-HEAVY_QUALITY, MEDIUM_QUALITY = 47, 80
 _STARTING = threading.Lock()
-
-
-def level_of(quality: float | None) -> catalog.Level:
-    if quality is None or quality > MEDIUM_QUALITY:
-        return "light"
-    return "medium" if quality > HEAVY_QUALITY else "heavy"
 
 
 @cache
@@ -42,16 +34,13 @@ class Models:
         self._loaded: dict[str, Upscaler] = {}
         self._is_family = options.model in catalog.FAMILIES
         # What to enlarge by when neither a scale nor a size is given.
-        self.default_scale = 2 if self._is_family else self.choose(2, None)[1].scale
+        self.default_scale = 2 if self._is_family else self.choose(2, "light")[1].scale
 
-    def choose(self, ratio: float, quality: float | None) -> tuple[str, Upscaler]:
-        """The name and Upscaler to enlarge by `ratio`.
-
-        `quality` is that of a JPEG with as much damage as the input, or None if it is lossless.
-        """
+    def choose(self, ratio: float, level: catalog.Level) -> tuple[str, Upscaler]:
+        """The name and Upscaler to enlarge by `ratio`."""
         name = str(self._options.model)
         if self._is_family:
-            name = catalog.member(name, ratio, level_of(quality))
+            name = catalog.member(name, ratio, level)
         if name not in self._loaded:
             self._loaded.setdefault(name, self._load(name))  # another thread may be first
         return name, self._loaded[name]

@@ -8,7 +8,8 @@ from typing import Literal, get_args
 from pisr.runtime.errors import PisrError, suggestion
 
 InputKind = Literal["rgb", "luma"]
-Level = Literal["light", "medium", "heavy"]  # how compressed the input is
+# How compressed the input is. "video" is as much as "medium", by a codec that deblocks.
+Level = Literal["light", "medium", "video", "heavy"]
 Model = str | os.PathLike[str]
 
 FOLDER = Path(__file__).with_name("models")
@@ -29,8 +30,13 @@ def bundled_file(name: str, kind: InputKind) -> Path:
     return FOLDER / f"{name}.{kind}.tflite"
 
 
+def has_int8_ends(name: str) -> bool:
+    """The large models' copies would add 2 MB to the package, and save little of their time."""
+    return not name.startswith("large")
+
+
 def int8_ends_file(name: str, kind: InputKind) -> Path:
-    """The copy of a bundled file that Python runs: `casts.without_casts`, done ahead of time."""
+    """A copy of a bundled file that loads sooner: `casts.without_casts`, done ahead of time."""
     return FOLDER / "int8-ends" / f"{name}.{kind}.tflite"
 
 
@@ -57,7 +63,7 @@ def member(family: str, ratio: float, level: Level = "light") -> str:
     scale = max(2, math.ceil(min(ratio - 0.1, 2 if family == "tiny" else 4)))
     if level == "light":
         return f"{family}-x{scale}"
-    return f"{family}-x{scale}-{level if scale == 2 else 'heavy'}"  # only x2 has a medium twin
+    return f"{family}-x{scale}-{level if scale == 2 else 'heavy'}"  # only x2 has every level
 
 
 def purpose(name: str) -> str:
@@ -71,7 +77,8 @@ def purpose(name: str) -> str:
     }[family]
     use = {
         "": "clean or lightly compressed input",
-        "medium": "moderately compressed input",
+        "medium": "moderately compressed JPEG",
+        "video": "moderately compressed video, WebP and AVIF",
         "heavy": "heavily compressed input" if scale == "x2" else "visibly compressed input",
         "bicubic": "clean bicubic input and research use only",
     }["".join(variant)]

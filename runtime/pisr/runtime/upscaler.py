@@ -113,13 +113,15 @@ class Upscaler:
     def _engine(self, kind: InputKind) -> Engine:
         if kind not in self._engines:
             assert self._name is not None
-            self._engines.setdefault(kind, self._load(catalog.int8_ends_file(self._name, kind)))
+            ready = catalog.has_int8_ends(self._name)
+            path = (catalog.int8_ends_file if ready else catalog.bundled_file)(self._name, kind)
+            self._engines.setdefault(kind, self._load(path, has_casts=not ready))
         return self._engines[kind]
 
-    def _load(self, path: Path) -> Engine:
+    def _load(self, path: Path, has_casts: bool = True) -> Engine:
         content = read_model(path)
         info = read_info(content, path)
-        if is_tflite(content) and not self._name:
+        if has_casts and is_tflite(content):
             from pisr.runtime.casts import without_casts  # LiteRT's schema is slow to import
 
             content = without_casts(content)

@@ -6,7 +6,10 @@ import numpy as np
 
 from pisr.media.image.page import Page
 from pisr.media.image.pixels import to_8_bits, to_colour, to_vips
+from pisr.runtime.catalog import Level
 
+# Input as damaged as a JPEG of this quality, or more, is heavily or moderately compressed.
+_HEAVY_QUALITY, _MEDIUM_QUALITY = 47, 80
 # The JPEG standard's luma steps for the 15 lowest frequencies, in the order of a file's table.
 # Encoders differ most on the higher ones, which hold little of an image.
 _STANDARD_STEPS = (16, 11, 12, 14, 12, 10, 16, 14, 13, 14, 18, 17, 16, 19, 24)
@@ -42,3 +45,12 @@ def equivalent_quality(page: Page) -> float | None:
     webp = to_vips(to_colour(to_8_bits(sample))).webpsave_buffer(Q=75, effort=2, keep=0)
     expected_bytes = len(webp) * page.size[0] * page.size[1] / sample[..., 0].size
     return float(np.interp(page.lossy_bytes / expected_bytes, _SIZE_SHARES, _QUALITIES))
+
+
+def level_of(page: Page, quality: float | None) -> Level:
+    """`quality` is the page's `equivalent_quality`. Lossy formats but JPEG hold video frames."""
+    if quality is None or quality > _MEDIUM_QUALITY:
+        return "light"
+    if quality <= _HEAVY_QUALITY:
+        return "heavy"
+    return "video" if page.lossy_bytes else "medium"

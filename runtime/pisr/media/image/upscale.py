@@ -9,7 +9,7 @@ import numpy as np
 from pisr.media.check import Size
 from pisr.media.formats import WRITABLE, ImageFormat
 from pisr.media.image import exif, jpeg
-from pisr.media.image.compression import equivalent_quality
+from pisr.media.image.compression import equivalent_quality, level_of
 from pisr.media.image.page import Encoding, Page, contents
 from pisr.media.image.pixels import to_colour, to_srgb
 from pisr.media.image.reader import decode, wrap_read_errors
@@ -145,7 +145,8 @@ def upscale_image(job: Job, headers: Sequence[Page], sizes: Sequence[Size]) -> R
     if job.source.image_codec != "jpeg":  # a stereo pair is no animation
         pages = _as_animation(pages, kind)
     quality = equivalent_quality(pages[0])
-    name, upscaler = job.models.choose(max(sizes[0]) / max(pages[0].size), quality)
+    ratio = max(sizes[0]) / max(pages[0].size)
+    name, upscaler = job.models.choose(ratio, level_of(pages[0], quality))
     results = list(_enlarged_pages(job, upscaler, pages, sizes))
     encoding = _encoding(job, kind, quality)
     notes = [*dict.fromkeys(note for page in pages for note in page.notes)]

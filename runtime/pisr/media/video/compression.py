@@ -12,20 +12,20 @@ from pathlib import Path
 from statistics import fmean
 
 import av
-import numpy as np
 from av.sidedata.encparams import VideoEncParamsType
 from av.video.stream import VideoStream
 
-from pisr.media.models import HEAVY_QUALITY, MEDIUM_QUALITY
 from pisr.media.source import Source
 from pisr.media.video.decoding import new_decoder
 from pisr.media.video.logs import MUTED
 from pisr.media.video.opening import open_input
 from pisr.media.video.reader import HEAD_FRAMES, Reader, open_reader
 from pisr.media.video.timeline import Packet
+from pisr.runtime.catalog import Level
 
-# From these QPs up, a video gets the -medium and the -heavy model.
-MEDIUM_QP, HEAVY_QP = 25, 38
+# From these QPs up, a video is moderately and heavily compressed.
+_MEDIUM_QP, _HEAVY_QP = 25, 38
+_DEBLOCKED = {"av1", "h264", "hevc", "vp8", "vp9", "vvc"}  # older codecs leave blocks, as JPEG does
 _QP_OVER_CRF = 4.5  # in x264
 _LONG_S = 30  # a longer file is judged at its middle, since many open with black or a title
 # The header field that holds a frame's quantiser, and the offset and slope that make it a QP.
@@ -94,22 +94,22 @@ def _middle(reader: Reader) -> list[Packet]:
     return []
 
 
-def quality_of(reader: Reader) -> float | None:
-    """The quality of a JPEG with as much damage, or None for lossless and mastering codecs."""
+def level_of(reader: Reader) -> Level:
     stream = reader.videos[0]
     codec, head = stream.codec_context.codec, reader.head[stream.index][:HEAD_FRAMES]
     if not codec.lossy or (codec.intra_only and codec.name != "mjpeg"):
-        return None
+        return "light"  # lossless and mastering codecs
     if (qp := _x264_qp(head)) is None:
         packets = _middle(reader) or head
         qp = (_header_qp if codec.canonical_name in _IN_HEADERS else _decoded_qp)(stream, packets)
         qp = _size_qp(stream, packets) if qp is None else qp
-    return float(
-        np.interp(qp, (0, MEDIUM_QP, HEAVY_QP, 51), (100, MEDIUM_QUALITY, HEAVY_QUALITY, 1))
-    )
+    if qp < _MEDIUM_QP:
+        return "light"
+    if qp >= _HEAVY_QP:
+        return "heavy"
+    return "video" if codec.canonical_name in _DEBLOCKED else "medium"
 
 
-def video_quality(path: Path) -> float | None:
-    """`quality_of` the video at `path`. models.level_of turns it into a level."""
+def video_level(path: Path) -> Level:
     with open_reader(Source(path)) as reader:
-        return quality_of(reader)
+        return level_of(reader)

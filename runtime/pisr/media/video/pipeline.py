@@ -9,7 +9,7 @@ from av.container import OutputContainer
 
 from pisr.media.job import Job, Result
 from pisr.media.video.carrying import Convert
-from pisr.media.video.compression import quality_of
+from pisr.media.video.compression import level_of
 from pisr.media.video.container import Plan, muxer_for
 from pisr.media.video.description import check_video
 from pisr.media.video.encoding import Encoder
@@ -137,7 +137,7 @@ def upscale_video(job: Job) -> Result:
     with open_reader(job.source) as reader, ExitStack() as stack:
         tracks = {video.index: Track(video, reader, muxer, job) for video in reader.videos}
         plan, main = Plan(reader, muxer, job.options.strip), tracks[reader.videos[0].index]
-        model, upscaler = job.models.choose(main.ratio, quality_of(reader))
+        model, upscaler = job.models.choose(main.ratio, level_of(reader))
         streamed = job.to_pipe and muxer in _STREAMABLE
         path = None if streamed else stack.enter_context(job.output())
         with _wrap_write_errors(job, main):

@@ -60,8 +60,12 @@ final class Models {
   }
 
   private Model read(int channels, int enlargement) throws IOException {
-    boolean medium = family == Upscaler.Family.SMALL_MEDIUM && enlargement == MIN_SCALE;
-    String suffix = family == Upscaler.Family.SMALL ? "" : medium ? "-medium" : "-heavy";
+    String suffix = family == Upscaler.Family.SMALL ? "" : "-heavy";
+    if (enlargement == MIN_SCALE && family == Upscaler.Family.SMALL_MEDIUM) {
+      suffix = "-medium";
+    } else if (enlargement == MIN_SCALE && family == Upscaler.Family.SMALL_VIDEO) {
+      suffix = "-video";
+    }
     String name = "pisr/small-x" + enlargement + suffix + "." + kind(channels) + ".tflite";
     return Model.read(assets.open(name), name);
   }

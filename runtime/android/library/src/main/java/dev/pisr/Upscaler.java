@@ -17,8 +17,10 @@ public final class Upscaler implements AutoCloseable {
   public enum Family {
     /** For any input, and best on what is clean or lightly compressed. */
     SMALL,
-    /** For ordinary JPEGs and video. Beyond x2, it is the same as the next. */
+    /** For ordinary JPEGs. Beyond x2, it is the same as SMALL_HEAVY. */
     SMALL_MEDIUM,
+    /** For ordinary video, WebP and AVIF. Beyond x2, it is the same as SMALL_HEAVY. */
+    SMALL_VIDEO,
     /** For heavily compressed images and video. */
     SMALL_HEAVY
   }
