@@ -18,7 +18,7 @@ from pisr.networks.graph import (
 from pisr.networks.residual import is_residual
 from pisr.networks.rounding import channel_ranges
 
-_CLIPPED_SHARE = 2e-5  # of a channel's calibration values may lie above its range
+CLIPPED_SHARE = 2e-5  # of a channel's calibration values may lie above its range
 
 
 def without_prelu(graph: Graph) -> Graph:
@@ -58,26 +58,26 @@ def _split_linear_channels(conv: Conv, slope: Tensor, following: Conv, x: Sequen
     following.bias.add_(following.weight[:, own].sum((2, 3)) @ middles)
 
 
-def _peaks(graph: Graph, batches: Sequence[Tensor]) -> dict[str, Tensor]:
+def _peaks(graph: Graph, batches: Sequence[Tensor], clipped_share: float) -> dict[str, Tensor]:
     """The range that each channel of each value needs. A signed one needs twice its magnitude."""
     largest: dict[str, Tensor] = {}
     total = sum(map(len, batches))
     for batch in batches:
         for name, value in run(graph, batch).items():
-            count = 1 + int(total * value[0, 0].numel() * _CLIPPED_SHARE)
+            count = 1 + int(total * value[0, 0].numel() * clipped_share)
             found = [_by_channel(value).abs(), *([largest[name]] if name in largest else [])]
             largest[name] = torch.cat(found, 1).topk(count).values
     signed = {name for name, op in convs(graph).items() if not op.relu}
     return {name: top[:, -1] * (1 + (name in signed)) for name, top in largest.items()}
 
 
-def _ranges(graph: Graph, batches: Sequence[Tensor]) -> dict[str, Tensor]:
+def _ranges(graph: Graph, batches: Sequence[Tensor], clipped_share: float) -> dict[str, Tensor]:
     """What to divide each value's channels by.
 
     Only a convolution can rescale, so values that any other op joins share their ranges, as do the
     phases of a depth-to-space. Those that are joined to the input or the output keep a range of 1.
     """
-    peaks = _peaks(graph, batches)
+    peaks = _peaks(graph, batches, clipped_share)
     groups = {name: {name} for name in peaks}
     for name, op in graph.items():
         if not isinstance(op, Conv):
@@ -97,7 +97,9 @@ def _ranges(graph: Graph, batches: Sequence[Tensor]) -> dict[str, Tensor]:
 
 
 @torch.no_grad()
-def calibrated(graph: Graph, batches: Sequence[Tensor]) -> Graph:
+def calibrated(
+    graph: Graph, batches: Sequence[Tensor], clipped_share: float = CLIPPED_SHARE
+) -> Graph:
     """Rescale each channel so that it fills 0 to 1 on these inputs. ReLU makes that free."""
     result, features = without_prelu(graph), list(batches)
     layers = convs(result)
@@ -106,7 +108,7 @@ def calibrated(graph: Graph, batches: Sequence[Tensor]) -> Graph:
             following = next(other for other in layers.values() if other.x == name)
             _split_linear_channels(layers[name], op.slope, following, features)
             features = [convolve(batch, layers[name]) for batch in features]
-    ranges = _ranges(result, batches)
+    ranges = _ranges(result, batches, clipped_share)
     for name, op in layers.items():
         op.weight.mul_(ranges[op.x].view(1, -1, 1, 1)).div_(ranges[name].view(-1, 1, 1, 1))
         op.bias.div_(ranges[name])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from pisr.networks.calibration import calibrated, without_prelu
+from pisr.networks.calibration import CLIPPED_SHARE, calibrated, without_prelu
 from pisr.networks.graph import Graph, convs
 from pisr.networks.quantization import quantized
 from pisr.networks.students import Student
@@ -13,10 +13,12 @@ from pisr.networks.students import Student
 class Int8Student(Student):
     """Calibrated on `batches`. Without them it has the right shape, for saved weights to fill."""
 
-    def __init__(self, student: Student, batches: Sequence[Tensor] = ()) -> None:
+    def __init__(
+        self, student: Student, batches: Sequence[Tensor] = (), clipped_share: float = CLIPPED_SHARE
+    ) -> None:
         super().__init__(student.spec)
         graph = student.graph()
-        self._graph = calibrated(graph, batches) if batches else without_prelu(graph)
+        self._graph = calibrated(graph, batches, clipped_share) if batches else without_prelu(graph)
         trained = {name: op for name, op in convs(self._graph).items() if name != "skip"}
         self._names = list(trained)
         self.weights = nn.ParameterList(op.weight for op in trained.values())

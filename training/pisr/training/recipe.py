@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationError, model_validator
 
 from pisr.data.settings import Data, Mix, Settings
+from pisr.networks.calibration import CLIPPED_SHARE
 from pisr.networks.spec import Architecture, ModelSpec
 from pisr.runtime.errors import PisrError, suggestion
 
@@ -50,6 +51,7 @@ class Recipe(Settings):
     warmup_steps: int = Field(default=100, ge=0)
     weight_decay: Weight = 0.0
     precision: Literal["auto", "float32"] = "auto"
+    clipped_share: float = Field(default=CLIPPED_SHARE, ge=0, le=0.01)
     validate_every: int = Field(default=2000, ge=1)
     network: Architecture = Architecture()
     data: Data = Data()

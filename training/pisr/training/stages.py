@@ -183,7 +183,8 @@ class Int8Stage(Stage):
         return self.networks.int8
 
     def start(self, inputs: Inputs) -> None:
-        self.networks.int8 = Int8Student(self.networks.student, inputs(_CALIBRATION_PATCHES))
+        batches = inputs(_CALIBRATION_PATCHES)
+        self.networks.int8 = Int8Student(self.networks.student, batches, self.recipe.clipped_share)
 
     def parameters(self) -> list[Tensor]:
         return list(self.int8.parameters())
