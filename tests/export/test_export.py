@@ -20,7 +20,9 @@ from pisr.runtime.colour import LUMA_WEIGHTS
 
 FLOATS = [("tflite", "float32"), ("tflite", "float16"), ("onnx", "float32")]
 INT8 = [("tflite", "int8"), ("onnx", "int8")]
-BUNDLED = ["small-x2", "small-x3", "small-x4", "fsrcnn-x2-bicubic"]
+FIXTURES = ROOT / "tests/fixtures"
+FSRCNNS = ["fsrcnn-x2-bicubic", str(FIXTURES / "v1-runs/fsrcnn")]  # residual, and as in the paper
+BUNDLED = ["small-x2", "small-x3", "small-x4", *FSRCNNS]
 STUDENTS = {
     "colour chain": {"input": "rgb", "scale": 3},
     "unet": {"family": "unet", "input": "rgb"},
@@ -28,7 +30,6 @@ STUDENTS = {
     "luma unet": {"family": "unet", "scale": 4},
     "vdsr": {"family": "vdsr", "kernels": (3, 3, 3)},
 }
-FIXTURES = ROOT / "tests/fixtures"
 
 
 @pytest.fixture
@@ -42,7 +43,7 @@ def image_for(kind, height=33, width=47):
 
 
 @pytest.mark.parametrize(("file_format", "precision"), FLOATS)
-@pytest.mark.parametrize("name", ["small-x2", "fsrcnn-x2-bicubic", *STUDENTS])
+@pytest.mark.parametrize("name", ["small-x2", *FSRCNNS, *STUDENTS])
 def test_float_files_are_within_one_level_of_the_student(
     exported, checkpoint, name, file_format, precision
 ):
@@ -52,7 +53,7 @@ def test_float_files_are_within_one_level_of_the_student(
     assert gap(actual, run_in_torch(model.student.graph(), image)) <= 1
 
 
-@pytest.mark.parametrize("name", ["small-x3-bicubic", "fsrcnn-x2-bicubic"])
+@pytest.mark.parametrize("name", ["small-x3-bicubic", *FSRCNNS])
 def test_the_luma_of_a_luma_students_rgb_file_is_the_students(exported, name):
     rgb, graph = photo(33, 47), Checkpoint.load(name).student.graph()
     big = Upscaler(exported(name, precision="float32"))(rgb)

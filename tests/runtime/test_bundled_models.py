@@ -14,7 +14,6 @@ from pisr.training.planning import inherited
 from pisr.training.recipe import make_recipe, read_request, with_base
 
 
-
 @pytest.mark.parametrize("kind", ["rgb", "luma"])
 @pytest.mark.parametrize("name", bundled_names())
 def test_the_files_are_the_checkpoints(exported, name, kind):

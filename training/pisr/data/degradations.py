@@ -75,7 +75,7 @@ def _earlier_frames(image: Pixels, count: int, rng: np.random.Generator) -> list
         moved = cv2.warpAffine(
             image, view, (width, height), None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT
         )
-        frames.append(np.asarray(moved))
+        frames.append(np.asarray(moved, np.uint8))
     return frames
 
 

@@ -89,7 +89,7 @@ def colour_map(rng: np.random.Generator, size: int) -> Pixels:
     hue = (turns + np.arange(size) / rng.uniform(14, 48)) % 1 * 360
     levels = [np.full_like(hue, min(rng.uniform(0.6, 1.8), 1)) for _ in range(2)]
     hsv = np.dstack([hue, *levels]).astype(np.float32)
-    return to_pixels(cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB) * 255)
+    return to_pixels(np.asarray(cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB), np.float32) * 255)
 
 
 def image(index: int, size: int, seed: int, for_colour: bool = False) -> Pixels:
