@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import onnx
 import pytest
@@ -10,11 +11,13 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from PIL import Image
 from support import ROOT, gap, noise, photo, psnr, stock
 
+from pisr.data.generated import chart
 from pisr.export.delegation import delegation, delegation_of
 from pisr.export.reference import run_in_torch
 from pisr.networks.channels import graph_for
 from pisr.networks.checkpoint import Checkpoint
 from pisr.networks.graph import upscale
+from pisr.networks.int8 import Int8Student
 from pisr.runtime import Upscaler, catalog
 from pisr.runtime.colour import LUMA_WEIGHTS
 
@@ -176,6 +179,16 @@ def test_a_checkpoint_with_no_int8_stage_still_exports(pictures, exported, name)
     results = [Upscaler(exported(model, calibrate=folder))(photo()) for folder in (None, pictures)]
     assert min(psnr(result, unrounded) for result in results) > 38
     assert gap(*results) > 0
+
+
+def test_a_model_for_blurry_input_exports_though_sharp_input_saturates_it(exported):
+    blurry = cv2.GaussianBlur(chart(), (0, 0), 2)
+    model = Checkpoint.load("small-x2")
+    int8 = Int8Student(model.student, [torch.tensor(blurry).permute(2, 0, 1)[None] / 255])
+    upscale = Upscaler(exported(replace(model, int8=int8)))
+    unrounded = Upscaler(exported(precision="float32"))
+    assert psnr(upscale(blurry), unrounded(blurry)) > 50
+    assert psnr(upscale(chart()), unrounded(chart())) < 38  # over the limit of 3 levels RMS
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,8 @@ _LARGE_LAYER_WEIGHTS = 4096
 def _round_large_layers(name: str) -> None:
     """Keep only the bfloat16 precision that they trained in, which halves their compressed size."""
     model = Checkpoint.load(name)
+    if model.int8:
+        model.int8.round_weights(_LARGE_LAYER_WEIGHTS)  # so that bfloat16 changes no integer
     for student in filter(None, (model.student, model.int8)):
         for weight in student.parameters():
             if weight.numel() >= _LARGE_LAYER_WEIGHTS:

@@ -5,36 +5,58 @@ from functools import partial
 from pathlib import Path
 from typing import assert_never
 
+import cv2
 import numpy as np
 import torch
 
+from pisr.data.pixels import with_channels
 from pisr.export.calibration import calibration_patches
 from pisr.export.reference import run_in_torch
 from pisr.export.settings import Content, Converted, Settings, Source
 from pisr.export.strength import with_strength
-from pisr.export.verification import FLOAT, INT8_FROM_FLOAT, INT8_FROM_SIMULATION, verify
+from pisr.export.verification import (
+    FLOAT,
+    INT8_FROM_FLOAT,
+    INT8_FROM_SIMULATION,
+    small_chart,
+    verify,
+)
 from pisr.export.writers.mpv import write_mpv
 from pisr.export.writers.onnx import write_onnx
 from pisr.export.writers.tflite import write_tflite
 from pisr.export.writers.web import write_web
 from pisr.networks.channels import graph_for
 from pisr.networks.checkpoint import Checkpoint
-from pisr.networks.graph import Graph, alignment, halo, scale
+from pisr.networks.graph import Graph, alignment, convs, halo, pad, run, scale
 from pisr.networks.int8 import Int8Student
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.metadata import ModelInfo
 from pisr.runtime.progress import Progress
 
 _CALIBRATION_SIDE = 48
+_CHART_SIGMAS, _MAX_SATURATED_SHARE = (0, 0.5, 0.75, 1, 1.5, 2), 0.001
 _VERIFIED_SIZE = (128, 96)  # multiples of any student's alignment
+
+
+def _chart_in_range(student: Int8Student) -> Pixels:
+    """The test chart, blurred if the student was trained on softer input and saturates on it."""
+    chart, graph = small_chart(), student.unrounded_graph()
+    for sigma in _CHART_SIGMAS:
+        image = np.asarray(cv2.GaussianBlur(chart, (0, 0), sigma), np.uint8) if sigma else chart
+        patch = np.atleast_3d(with_channels(image[:96, :96], student.spec.image_channels))
+        values = run(graph, pad(torch.tensor(patch).permute(2, 0, 1)[None] / 255, halo(graph)))
+        over = [(values[name] > 1).float().mean() for name, op in convs(graph).items() if op.relu]
+        if torch.stack(over).mean() <= _MAX_SATURATED_SHARE:
+            return image
+    return chart
 
 
 def _int8_student(
     checkpoint: Checkpoint, calibrate: Path | None, progress: Progress
 ) -> tuple[Int8Student, list[Pixels]]:
-    """The student, and patches of the user's images if it was calibrated on them."""
+    """The student, and images like those that it was calibrated on, or none for the chart."""
     if checkpoint.int8 is not None and calibrate is None:
-        return checkpoint.int8, []
+        return checkpoint.int8, [_chart_in_range(checkpoint.int8)]
     side = _CALIBRATION_SIDE + 2 * halo(checkpoint.student.graph())
     patches = calibration_patches(calibrate, side, side, checkpoint.spec.image_channels, progress)
     batch = torch.from_numpy(np.stack(patches)).permute(0, 3, 1, 2) / 255

@@ -38,7 +38,7 @@ ONNX2TF_FLOAT = Limit(2, 0.5)
 ONNX2TF_INT8 = Limit(90, 4, _RECALIBRATE)  # a third-party model was not designed for int8
 
 
-def _chart() -> Pixels:
+def small_chart() -> Pixels:
     half = cv2.resize(generated.chart(), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     return np.asarray(half, np.uint8)[60:, 60:]
 
@@ -63,7 +63,7 @@ def verify(
     It is measured on some of the (H, W, C) `images`, or else on a test chart.
     """
     backend, differences = open_backend(content, path), []
-    for sample in _samples(backend, read_info(content, path).alignment, images or [_chart()]):
+    for sample in _samples(backend, read_info(content, path).alignment, images or [small_chart()]):
         expected = source(sample)
         with wrap_backend_errors(path):
             actual = backend.run(sample).astype(np.float32)

@@ -32,3 +32,10 @@ class Int8Student(Student):
 
     def graph(self) -> Graph:
         return quantized(self.unrounded_graph())
+
+    def round_weights(self, least_count: int) -> None:
+        """In layers of at least so many weights, drop what quantization rounds away."""
+        layers = convs(self.graph())
+        for name, weight in zip(self._names, self.weights, strict=True):
+            if weight.numel() >= least_count:
+                weight.detach().copy_(layers[name].weight)

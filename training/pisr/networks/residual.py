@@ -1,6 +1,7 @@
 """The ends of a residual graph, whose "tail" only corrects a "skip" convolution of the image."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from pisr.networks.graph import (
@@ -20,6 +21,7 @@ LUMA = torch.tensor(LUMA_WEIGHTS)
 # Luma and two colour differences, which colour students' first and last weights are stored in.
 RGB_TO_YCC = torch.stack([LUMA, *((torch.eye(3)[c] - LUMA) / (2 - 2 * LUMA[c]) for c in (2, 0))])
 YCC_TO_RGB = torch.linalg.inv(RGB_TO_YCC)
+_MAX_SHIFT = 0.04  # input pixels
 
 
 def zero_sum(weight: Tensor) -> Tensor:
@@ -31,6 +33,15 @@ def quadratic_kernels(scale: int) -> Tensor:
     t = (torch.arange(scale) + 0.5) / scale - 0.5
     taps = torch.stack([t * (t - 1) / 2, 1 - t * t, t * (t + 1) / 2], 1)
     return torch.einsum("ay,bx->abyx", taps, taps).flatten(0, 1)
+
+
+def limit_shift(kernels: Tensor) -> Tensor:
+    """Limit how far 3x3 corrections move a ramp. Moving the phases apart sharpens, in steps."""
+    offsets = kernels.new_tensor([-1, 0, 1]).expand(3, 3)
+    for ramp in (offsets, offsets.T):
+        shift = (kernels * ramp).sum((1, 2), keepdim=True)
+        kernels = kernels - F.softshrink(shift, _MAX_SHIFT) * ramp / ramp.square().sum()
+    return kernels
 
 
 def colour_skip(chroma_kernels: Tensor, with_luma: bool = True) -> Tensor:

@@ -94,7 +94,7 @@ class Residual(Student):
     def graph(self) -> Graph:
         scale = self.spec.scale
         if self.spec.input == "rgb":
-            learned = residual.zero_sum(self.chroma)[:, 0]
+            learned = residual.limit_shift(residual.zero_sum(self.chroma)[:, 0])
             skip = residual.colour_skip(residual.quadratic_kernels(scale).to(learned) + learned)
         else:
             skip = residual.nearest_skip(scale).to(self.tail.weight)
