@@ -82,16 +82,6 @@ def coloured_text(rng: np.random.Generator, size: int) -> Pixels:
     return duotone(text(rng, size), rng)
 
 
-def colour_map(rng: np.random.Generator, size: int) -> Pixels:
-    """Steep ramps of hue, as in a heat map. Their luma looks like edges, but is not."""
-    bends = rng.normal(0, rng.choice([0, size / 100]), (3, 3))
-    turns = cv2.resize(bends, (size, size), interpolation=cv2.INTER_CUBIC) + rng.random()
-    hue = (turns + np.arange(size) / rng.uniform(14, 48)) % 1 * 360
-    levels = [np.full_like(hue, min(rng.uniform(0.6, 1.8), 1)) for _ in range(2)]
-    hsv = np.dstack([hue, *levels]).astype(np.float32)
-    return to_pixels(np.asarray(cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB), np.float32) * 255)
-
-
 def image(index: int, size: int, seed: int, for_colour: bool = False) -> Pixels:
     """One of an endless series of square images, which has each kind in turn."""
     kinds = [text, line_art, lattice, *[coloured_text] * for_colour]

@@ -75,7 +75,6 @@ class Data(Settings):
     studio_share: Share = 0.0
     grey_share: Share = 0.15
     duotone_share: Share = 0.0
-    colour_map_share: Share = 0.0
     video_frames: int = Field(default=60, ge=0, le=100_000)
     pool: int = Field(default=0, ge=0, le=1_000_000)
     teacher_weight: Share = 1.0

@@ -45,8 +45,6 @@ class DegradedImages:
     seed: int
 
     def _crop(self, side: int, rng: np.random.Generator) -> Pixels:
-        if (share := self.data.colour_map_share) and rng.random() < share:
-            return with_channels(generated.colour_map(rng, side), self.channels)
         if rng.random() < self.data.generated_share:
             top, left = rng.integers(_GENERATED_SLACK, size=2)
             index = int(rng.integers(_GENERATED_IMAGES))
