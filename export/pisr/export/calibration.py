@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from pisr.data import folders, generated
+from pisr.data.degradations import shrink
 from pisr.data.resize import crop_or_pad
 from pisr.runtime.arrays import Pixels
 from pisr.runtime.colour import luma
@@ -21,9 +22,8 @@ def calibration_patches(
     images: Iterator[Pixels]
     if folder is None:
         count = _GENERATED_IMAGES
-        images = (
-            generated.image(index, 192, 0, for_colour=channels == 3) for index in range(count)
-        )
+        highs = (generated.image(i, 384, 0, for_colour=channels == 3) for i in range(count))
+        images = (shrink(high, 2, "area") for high in highs)
     else:
         paths = folders.find_images(folder)
         paths = paths[:: len(paths) // (_MAX_IMAGES + 1) + 1]
