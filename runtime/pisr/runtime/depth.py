@@ -30,19 +30,26 @@ def to_8_bits(deep: Array, peak: int, scratch: Scratch) -> Array:
     return cv2.convertScaleAbs(deep, scratch("8 bits", deep.shape), 255 / peak)
 
 
-def restore_depth(deep: Array, big: Array, peak: int, scratch: Scratch) -> Array:
-    """Interpolate `deep` at full precision, but take the 8-bit `big` where that has detail."""
-    result = scratch("big 16 bits", big.shape, np.uint16)
-    cv2.resize(deep, big.shape[1::-1], result, interpolation=cv2.INTER_LINEAR)
+def _widened(shallow: Array, peak: int, out: Array) -> Array:
+    return cv2.addWeighted(shallow, peak / 255, shallow, 0, 0, out, cv2.CV_16U)
+
+
+def restore_depth(deep: Array, small: Array, big: Array, peak: int, scratch: Scratch) -> Array:
+    """Interpolate `deep` at full precision, but take `big` where the network added detail.
+
+    `small` and `big` are the network's 8-bit input and output.
+    """
+    result, plain = (scratch(name, big.shape, np.uint16) for name in ("big 16 bits", "plain"))
+    rounded = _widened(small, peak, scratch("rounded", small.shape, np.uint16))
+    for source, target in ((deep, result), (rounded, plain)):
+        cv2.resize(source, big.shape[1::-1], target, interpolation=cv2.INTER_LINEAR)
     band = max(1, 100_000 // big[0].size)  # rows at a time, which stay in the cache
     for top in range(0, len(big), band):
-        smooth, shallow = (x[top : top + band].reshape(-1, big[0].size) for x in (result, big))
-        detail = cv2.absdiff(
-            to_8_bits(smooth, peak, scratch), shallow, scratch("gap", smooth.shape)
+        smooth, shallow, base = (
+            x[top : top + band].reshape(-1, big[0].size) for x in (result, big, plain)
         )
+        detail = cv2.absdiff(to_8_bits(base, peak, scratch), shallow, scratch("gap", base.shape))
         # One level of difference is 8-bit rounding, which would draw bands across a smooth ramp.
         cv2.threshold(detail, 1, 0, cv2.THRESH_TOZERO, detail)
-        wide = scratch("wide", smooth.shape, np.uint16)
-        cv2.addWeighted(shallow, peak / 255, shallow, 0, 0, wide, cv2.CV_16U)
-        cv2.copyTo(wide, detail, smooth)
+        cv2.copyTo(_widened(shallow, peak, base), detail, smooth)
     return result

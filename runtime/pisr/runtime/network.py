@@ -59,4 +59,4 @@ def enlarge(
     big = _in_8_bits(worker, shallow, tile, scale)
     if strength != FULL_STRENGTH:
         big = _at_strength(shallow, big, strength, worker.scratch)
-    return depth.restore_depth(pixels, big, peak, worker.scratch) if deep else big
+    return depth.restore_depth(pixels, shallow, big, peak, worker.scratch) if deep else big
