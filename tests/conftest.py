@@ -1,5 +1,7 @@
 import functools
 import os
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -69,3 +71,13 @@ def pictures(tmp_path_factory):
     for name in ("astronaut", "camera", "chelsea", "coffee"):
         Image.fromarray(getattr(data, name)()[100:228, 150:290]).save(folder / f"{name}.png")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def normal_priority():
+    """For root, SVT-AV1 makes its caller's thread real-time, and a later spin-wait then hangs."""
+    yield
+    for thread in Path("/proc/self/task").glob("*"):
+        with suppress(OSError):  # the thread has ended
+            if os.sched_getscheduler(int(thread.name)) == os.SCHED_FIFO:
+                os.sched_setscheduler(int(thread.name), os.SCHED_OTHER, os.sched_param(0))
